@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.22)
+project(clpulse VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "OpenCL events that work on every driver")
+
+option(CLPULSE_BUILD_TESTS "Build the tests (needs Catch2 and RapidCheck)" OFF)
+option(CLPULSE_BUILD_EXTRAS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CLPULSE_WARNINGS_AS_ERRORS "Make compiler warnings errors" OFF)
+set(CLPULSE_SANITIZE "" CACHE STRING "The value of -fsanitize=, or empty")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_subdirectory(src)
+
+if(CLPULSE_BUILD_EXTRAS)
+  add_subdirectory(examples)
+
+  add_subdirectory(bench)
+endif()
+
+if(CLPULSE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

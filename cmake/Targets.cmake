@@ -1,0 +1,37 @@
+# Settings shared by our own targets. None of them reaches a project that embeds clpulse.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# The build tree has the shape of an install, so that the command finds its parts in both.
+file(RELATIVE_PATH CLPULSE_BIN_TO_LIB "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CLPULSE_PRIVATE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/clpulse")
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+  -Wno-missing-field-initializers)
+if(CLPULSE_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(CLPULSE_SANITIZE)
+  add_compile_options(-fsanitize=${CLPULSE_SANITIZE} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${CLPULSE_SANITIZE})
+endif()
+
+# Target 300 gives every dispatch slot its type. The old entry points serve 1.1 and 1.2 drivers.
+add_compile_definitions(CL_TARGET_OPENCL_VERSION=300
+  CL_USE_DEPRECATED_OPENCL_1_0_APIS CL_USE_DEPRECATED_OPENCL_1_1_APIS
+  CL_USE_DEPRECATED_OPENCL_1_2_APIS CL_USE_DEPRECATED_OPENCL_2_2_APIS)
+
+# For programs that include opencl.hpp: one configuration, since its inline functions must agree.
+add_library(clpulse_clhpp INTERFACE)
+target_compile_definitions(clpulse_clhpp INTERFACE CL_HPP_ENABLE_EXCEPTIONS
+  CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=110)
+target_link_libraries(clpulse_clhpp INTERFACE OpenCL::OpenCL Threads::Threads)

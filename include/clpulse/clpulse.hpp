@@ -1,0 +1,4 @@
+// The whole library. It never includes opencl.hpp, and sets none of OpenCL's configuration macros.
+#pragma once
+
+#include "clpulse/error.hpp"

@@ -1,0 +1,15 @@
+add_subdirectory(common)
+add_subdirectory(runtime)
+
+# libclpulse: the runtime and the tuner behind the public headers.
+add_library(clpulse SHARED)
+add_library(clpulse::clpulse ALIAS clpulse)
+target_link_libraries(clpulse PUBLIC OpenCL::OpenCL Threads::Threads PRIVATE clpulse_runtime)
+target_include_directories(clpulse PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(clpulse PUBLIC cxx_std_20)
+# nodelete: the completion thread may outlive a dlclose.
+target_link_options(clpulse PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+set_target_properties(clpulse PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_subdirectory(cli)

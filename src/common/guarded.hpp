@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mutex>
+#include <utility>
+
+namespace clpulse {
+
+/// A value that can be reached only while its mutex is held.
+template <typename T>
+class Guarded {
+ public:
+  /// Holds the lock for as long as it lives. It is BasicLockable, for condition_variable_any.
+  class Access {
+   public:
+    T* operator->() const { return value_; }
+    T& operator*() const { return *value_; }
+    void lock() { lock_.lock(); }
+    void unlock() { lock_.unlock(); }
+    /// For std::condition_variable.
+    std::unique_lock<std::mutex>& native() { return lock_; }
+
+   private:
+    friend class Guarded;
+    Access(std::mutex& mutex, T& value) : lock_(mutex), value_(&value) {}
+    std::unique_lock<std::mutex> lock_;
+    T* value_;
+  };
+
+  template <typename... Args>
+  explicit Guarded(Args&&... args) : value_(std::forward<Args>(args)...) {}
+
+  Access lock() { return Access(mutex_, value_); }
+
+ private:
+  std::mutex mutex_;
+  T value_;
+};
+
+}  // namespace clpulse
