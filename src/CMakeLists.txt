@@ -1,4 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(store)
 add_subdirectory(runtime)
 
 # libclpulse: the runtime and the tuner behind the public headers.

@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(clpulse_cli main.cpp)
+add_executable(clpulse_cli main.cpp cache.cpp)
 add_executable(clpulse::cli ALIAS clpulse_cli)
-target_link_libraries(clpulse_cli PRIVATE clpulse_common CLI11::CLI11)
+target_link_libraries(clpulse_cli PRIVATE clpulse_common clpulse_store CLI11::CLI11)
 target_compile_definitions(clpulse_cli PRIVATE CLPULSE_VERSION="${PROJECT_VERSION}"
   CLPULSE_BIN_TO_LIB="${CLPULSE_BIN_TO_LIB}")
 # One translation unit, because CLI11's header costs more than all the rest.

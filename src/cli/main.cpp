@@ -8,6 +8,7 @@ int main(int argc, char** argv) try {
   app.set_version_flag("--version", "clpulse " CLPULSE_VERSION);
   app.require_subcommand(1);
   int status = 0;
+  clpulse::cli::add_cache(app, status);
   CLI11_PARSE(app, argc, argv);
   return status;
 } catch (const std::exception& error) {
