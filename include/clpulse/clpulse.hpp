@@ -2,3 +2,4 @@
 #pragma once
 
 #include "clpulse/error.hpp"
+#include "clpulse/program_cache.hpp"

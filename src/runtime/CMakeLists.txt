@@ -1,3 +1,6 @@
 add_library(clpulse_runtime OBJECT error.cpp)
 target_include_directories(clpulse_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(clpulse_runtime PUBLIC clpulse_common clpulse_store OpenCL::OpenCL)
+
+target_sources(clpulse_runtime PRIVATE
+  includes.cpp program_build.cpp program_cache.cpp program_key.cpp)

@@ -1,4 +1,8 @@
-clpulse_test_program(store_tests SOURCES store_test.cpp faults_test.cpp command_test.cpp
-  LIBRARIES clpulse_store)
+# The store, and what the library keeps in it.
+clpulse_test_program(store_tests
+  SOURCES store_test.cpp faults_test.cpp command_test.cpp includes_test.cpp program_cache_test.cpp
+  LIBRARIES clpulse_runtime clpulse_clhpp ${CMAKE_DL_LIBS})
 add_dependencies(store_tests clpulse_cli)
-clpulse_test(store store_tests)
+# Two processes, so that the store's tests fork one that has no driver threads.
+clpulse_test(store store_tests ~[opencl])
+clpulse_test(store_opencl store_tests [opencl])
