@@ -1,4 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(poller)
 add_subdirectory(store)
 add_subdirectory(runtime)
 

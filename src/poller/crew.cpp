@@ -1,0 +1,173 @@
+#include "poller/crew.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "poller/delivery.hpp"
+#include "poller/thread.hpp"
+
+namespace clpulse::poller {
+namespace {
+
+using namespace std::chrono_literals;
+using Standby = Roster::Standby;
+
+constexpr Duration kFirstPatience = 250us;
+constexpr Duration kPatience = 1ms;
+constexpr Duration kStandbyLinger = 100ms;
+// Between deliveries, passes are at least this far apart.
+constexpr Duration kDeliveryRun = 50us;
+
+bool has_work(State& state) {
+  return !state.stopped && (state.ledger.has_ready() || state.ledger.next_pass != kNever);
+}
+
+// The last thread never delivers, so that tracking and waits go on when all others are blocked.
+bool leader_may_deliver(const Roster& roster) {
+  return roster.threads <= kMostBlockedCallbacks || roster.standby != Standby::none;
+}
+
+}  // namespace
+
+bool Crew::add_thread(Roster& roster) {
+  const auto body = [](void* crew) -> void* {
+    static_cast<Crew*>(crew)->work();
+    return nullptr;
+  };
+  if (roster.threads > kMostBlockedCallbacks || !start_thread(body, this, "clpulse")) return false;
+  ++roster.threads;
+  roster.standby = Standby::watching;  // Every thread begins as the standby.
+  return true;
+}
+
+bool Crew::muster(Locked& state) { return state->roster.threads != 0 || add_thread(state->roster); }
+
+bool Crew::call_standby(Roster& roster) {
+  if (roster.standby == Standby::none) add_thread(roster);
+  if (roster.standby != Standby::parked) return false;
+  roster.standby = Standby::watching;
+  return true;
+}
+
+void Crew::alert_and_unlock(Locked& state) {
+  Roster& roster = state->roster;
+  const Instant wanted = state->ledger.has_ready() ? kAtOnce : state->ledger.next_pass;
+  const bool wake_standby =
+      (roster.leader_away || !roster.has_leader) && has_work(*state) && call_standby(roster);
+  const bool wake_leader = wanted < roster.leader_wakes_at;
+  if (wake_leader) roster.leader_wakes_at = kAtOnce;
+  state.unlock();
+  if (wake_leader) {
+    alerted_.store(true, std::memory_order_relaxed);
+    leader_bell_.notify_one();
+  }
+  if (wake_standby) standby_bell_.notify_one();
+}
+
+void Crew::dismiss(Locked& state) {
+  state->stopped = state->roster.dismissed = true;
+  leader_bell_.notify_all();
+  standby_bell_.notify_all();
+  state->quieter.wait(state.native(), [&] { return state->roster.threads == 0; });
+}
+
+void Crew::work() {
+  this_thread() = {.is_client = true, .is_ours = true};
+  prctl(PR_SET_TIMERSLACK, 1000UL);  // The default would add 50 µs to every pause.
+  Locked state = state_.lock();
+  Roster& roster = state->roster;
+  std::uint64_t term = 0;
+  const auto leave = [&] {
+    --roster.threads;
+    state->quieter.notify_all();
+  };
+  try {
+    while (stand_by(state)) {
+      roster.has_leader = true;
+      roster.leader_away = false;
+      term = ++roster.term;
+      lead(state, term);
+      while (!state->stopped && state->ledger.has_ready()) deliver_one(state, driver_, clock_);
+      if (roster.standby != Standby::none) break;
+      roster.standby = Standby::watching;
+    }
+  } catch (...) {  // A callback is ending this thread.
+    leave();
+    if (roster.term == term) roster.has_leader = roster.leader_away = false;
+    alert_and_unlock(state);
+    throw;
+  }
+  leave();
+}
+
+void Crew::lead(Locked& state, std::uint64_t term) {
+  Roster& roster = state->roster;
+  Ledger& ledger = state->ledger;
+  Instant last_pass = kAtOnce;
+  Instant spin_until = kAtOnce;
+  while (roster.term == term && !roster.dismissed) {
+    const bool deliverable = !state->stopped && ledger.has_ready() && leader_may_deliver(roster);
+    const Instant now = clock_();
+    if (!state->stopped && now >= ledger.next_pass &&
+        !(deliverable && now < last_pass + kDeliveryRun)) {
+      poller_.pass(state);
+      last_pass = clock_();
+      // A program whose commands are this short is likely to be back before a sleep would pay.
+      if (ledger.has_ready()) spin_until = poller_.saw_brief() ? last_pass + kSpin : kAtOnce;
+      if (ledger.has_ready() || ledger.next_pass > last_pass) continue;
+      state.unlock();
+      sched_yield();  // The command may need this very core.
+      state.lock();
+    } else if (deliverable) {
+      roster.leader_away = true;
+      ++roster.deliveries;
+      if ((ledger.has_more_ready() || ledger.next_pass != kNever) && call_standby(roster)) {
+        standby_bell_.notify_one();
+      }
+      deliver_one(state, driver_, clock_);
+      if (roster.term == term) roster.leader_away = false;
+    } else {
+      rest(state, ledger.next_pass == kNever && now < spin_until ? spin_until : kAtOnce);
+    }
+  }
+}
+
+void Crew::rest(Locked& state, Instant spin_until) {
+  const Instant until = state->stopped ? kNever : state->ledger.next_pass;
+  state->roster.leader_wakes_at = until;
+  if (spin_until != kAtOnce) {
+    alerted_.store(false, std::memory_order_relaxed);
+    state.unlock();
+    while (!alerted_.load(std::memory_order_relaxed) && clock_() < spin_until) sched_yield();
+    state.lock();
+  } else if (until == kNever) {
+    leader_bell_.wait(state.native());
+  } else {
+    leader_bell_.wait_for(state.native(), until - clock_());
+  }
+  state->roster.leader_wakes_at = kAtOnce;
+}
+
+bool Crew::stand_by(Locked& state) {
+  Roster& roster = state->roster;
+  Duration patience = kFirstPatience;
+  while (roster.has_leader && !roster.dismissed) {
+    const std::uint64_t deliveries = roster.deliveries;
+    standby_bell_.wait_for(state.native(), patience, [&] { return roster.dismissed; });
+    patience = kPatience;
+    if (roster.deliveries != deliveries || !roster.has_leader) continue;
+    if (roster.leader_away && has_work(*state)) break;
+
+    roster.standby = Standby::parked;
+    const auto called = [&] { return roster.standby != Standby::parked || roster.dismissed; };
+    if (!standby_bell_.wait_for(state.native(), kStandbyLinger, called)) {
+      roster.standby = Standby::none;
+      return false;
+    }
+    patience = kFirstPatience;
+  }
+  roster.standby = Standby::none;
+  return !roster.dismissed;
+}
+
+}  // namespace clpulse::poller

@@ -1,0 +1,321 @@
+#include "poller/ledger.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace clpulse::poller {
+namespace {
+
+// A burst of registrations within this time shares one flush, and so one batch.
+constexpr Duration kFlushDelay = std::chrono::microseconds(200);
+
+bool idle(const Track& track) { return track.size == 0 && track.finished.empty(); }
+
+bool flushes(Listener listener) {
+  return listener == Listener::callback || listener == Listener::waiter;
+}
+
+}  // namespace
+
+Ledger::~Ledger() {
+  const auto destroy_calls = [&](Fifo<Call>& calls) {
+    while (!calls.empty()) records_.delete_object(calls.pop());
+  };
+  destroy_calls(ready_);
+  for_each_track([&](Track& track) {
+    destroy_calls(track.lane);
+    for (List<Command>* list : {&track.pending, &track.hot, &track.parked, &track.finished}) {
+      while (Command* command = list->front()) {
+        destroy_calls(command->calls);
+        command->unlink();
+        records_.delete_object(command);
+      }
+    }
+  });
+}
+
+Track* Ledger::find(cl_command_queue queue) {
+  const auto found = tracks_.find(queue);
+  return found == tracks_.end() ? nullptr : &found->second;
+}
+
+void Ledger::forget(cl_command_queue queue) {
+  Track* track = find(queue);
+  if (track != nullptr && idle(*track) && !track->linked()) tracks_.erase(queue);
+}
+
+void Ledger::drop_if_surplus(Track& track) {
+  if (tracks_.size() > kIdleTracksKept && !track.covers_off) forget(track.queue);
+}
+
+Track& Ledger::track_for(const Placement& placement) {
+  Track& track = tracks_[placement.queue];
+  if (idle(track)) {  // The handle may be another queue's by now.
+    track.queue = placement.queue;
+    track.in_order = placement.in_order;
+    track.hints_allowed = true;
+  }
+  track.hints_allowed = track.hints_allowed && placement.hints;
+  return track;
+}
+
+Command& Ledger::add(const Request& request, const Placement& placement, Ticket ticket) {
+  Command* command = find(request.event);
+  if (command != nullptr && command->undelivered == Command::kMostCalls) throw std::bad_alloc();
+  Track& track = command != nullptr ? *command->track : track_for(placement);
+  Call& call = *records_.new_object<Call>();
+  if (command == nullptr) {
+    try {
+      command = records_.new_object<Command>();
+    } catch (const std::bad_alloc&) {
+      records_.delete_object(&call);
+      throw;
+    }
+    command->event = request.event;
+    command->track = &track;
+    command->born = ticket;
+    insert(*command, placement);
+  }
+  call = {.notify = request.notify,
+          .data = request.data,
+          .command = command,
+          .ticket = ticket,
+          .listener = request.listener,
+          .trigger = static_cast<std::int8_t>(request.trigger),
+          .due = command->finished(),
+          .late = command->finished()};
+  if (request.listener == Listener::callback) {
+    ++command->undelivered;
+  } else {
+    command->has_inline = true;
+  }
+  command->calls.push(call);
+  if (command->finished()) {
+    feed_lane(*command);
+    return *command;
+  }
+  if (request.trigger != CL_COMPLETE) {
+    command->has_early = true;
+    track.has_strays = true;
+    if (!track.in_order || command == track.pending.front()) hurry(*command);
+  }
+  attend(*command, request.listener);
+  return *command;
+}
+
+void Ledger::insert(Command& command, const Placement& placement) {
+  Track& track = *command.track;
+  commands_.insert(command);
+  ++track.size;
+  command.gated = placement.gated_since == gate_epoch;
+  command.announced = placement.announced;
+  command.order_known = placement.order.has_value();
+  if (!track.needs_polling()) {
+    track.fresh = true;
+    track.ever_flushed = track.has_strays = track.sweep_owed = false;
+  }
+  if (!track.in_order) return track.hot.push_back(command);
+
+  Command* ahead = track.pending.back();
+  if (!placement.order) {
+    // Taken as the newest. If it is not, a sweep finds it.
+    command.order = ahead != nullptr ? ahead->order : Ticket{};
+    track.has_strays = track.has_strays || ahead != nullptr;
+    return track.pending.push_back(command);
+  }
+  command.order = *placement.order;
+  const auto follows = [&](const Command* other) {
+    return other != nullptr && other->order_known && earlier(command.order, other->order);
+  };
+  if (follows(ahead) && follows(track.pending.front())) ahead = nullptr;
+  while (follows(ahead)) ahead = track.pending.before(*ahead);
+  if (ahead != nullptr) {
+    track.has_strays = track.has_strays || !ahead->order_known;
+    return command.move_after(*ahead);
+  }
+  track.fresh = true;
+  track.pending.push_front(command);
+}
+
+void Ledger::attend(Command& command, Listener listener) {
+  Track& track = *command.track;
+  const bool first_eager = listener != Listener::recorder && track.eager == 0;
+  if (listener != Listener::recorder && !command.eager) {
+    command.eager = true;
+    ++track.eager;
+  }
+  const bool first_owed = flushes(listener) && !track.flush_owed;
+  if (first_owed) track.flush_owed = true;
+
+  if (track.eager == 0) {
+    if (!track.linked()) schedule(track, clock_() + kRecorderPause);
+  } else if (first_eager || track.fresh || (first_owed && !track.ever_flushed)) {
+    schedule(track, kAtOnce);
+  } else if (listener == Listener::waiter) {
+    hurry(command);
+  } else if (first_owed || !track.hot.empty()) {
+    schedule(track, track.queue == nullptr ? kAtOnce : clock_() + kFlushDelay);
+  }
+}
+
+void Ledger::withdraw(bool callbacks, std::vector<Request>& withdrawn) {
+  const auto withdraw_from = [&](Command& command) {
+    for (Call* call = command.calls.front(); call != nullptr; call = command.calls.after(*call)) {
+      const bool wanted = call->listener == Listener::callback
+                              ? callbacks && command.track->hints_allowed && !call->due
+                              : call->listener == Listener::waiter;
+      if (!wanted || call->notify == nullptr) continue;
+      withdrawn.push_back({command.event, call->listener, call->trigger, call->notify, call->data});
+      call->notify = nullptr;
+    }
+  };
+  for_each_track([&](Track& track) {
+    for (List<Command>* list : {&track.pending, &track.hot, &track.parked}) {
+      for (Command* command = list->front(); command != nullptr; command = list->after(*command)) {
+        withdraw_from(*command);
+      }
+    }
+  });
+}
+
+void Ledger::schedule(Track& track, Instant when) {
+  if (!track.needs_polling()) return;
+  if (!track.linked()) polled_.push_back(track);
+  track.next_poll = std::min(track.next_poll, when);
+  next_pass = std::min(next_pass, when);
+}
+
+void Ledger::hurry(Command& command) {
+  if (command.finished()) return;
+  Track& track = *command.track;
+  if (!track.in_order) track.hot.push_back(command);
+  schedule(track, kAtOnce);
+}
+
+void Ledger::rest(Track& track) {
+  track.unlink();
+  track.next_poll = kNever;
+  track.flush_owed = track.disturbed = false;
+  drop_if_surplus(track);
+}
+
+void Ledger::take_inline(Command& command, Fifo<Call>& told) {
+  Fifo<Call> kept;
+  while (!command.calls.empty()) {
+    Call& call = *command.calls.pop();
+    (call.listener == Listener::callback ? kept : told).push(call);
+  }
+  command.calls = kept;
+  command.has_inline = false;
+}
+
+void Ledger::discard(Fifo<Call>& told) {
+  while (!told.empty()) {
+    Call& call = *told.pop();
+    Command& command = *call.command;
+    if (!command.calls.empty()) {
+      records_.delete_object(&call);
+      continue;
+    }
+    // Releasing the event can run a program's destructor callbacks, so it is delivered like one.
+    call.notify = nullptr;
+    call.listener = Listener::callback;
+    call.release_only = true;
+    ++command.undelivered;
+    command.calls.push(call);
+  }
+}
+
+void Ledger::advance(Command& command, cl_int status) {
+  Track& track = *command.track;
+  command.status = std::min(command.status, status);
+  if (command.finished()) {
+    track.finished.push_back(command);
+    if (command.eager) --track.eager;
+  } else if (!command.has_early || command.status > CL_SUBMITTED) {
+    return;
+  }
+  make_due(command);
+  feed_lane(command);
+}
+
+void Ledger::make_due(Command& command) {
+  Fifo<Call> due;
+  std::array<Fifo<Call>, CL_SUBMITTED + 1> newly_due;
+  Fifo<Call> waiting;
+  command.has_early = false;
+  while (!command.calls.empty()) {
+    Call& call = *command.calls.pop();
+    if (call.due) {
+      due.push(call);
+    } else if (command.status <= call.trigger) {
+      call.due = true;
+      newly_due[call.trigger].push(call);
+    } else {
+      command.has_early = command.has_early || call.trigger != CL_COMPLETE;
+      waiting.push(call);
+    }
+  }
+  for (const cl_int state : {CL_SUBMITTED, CL_RUNNING, CL_COMPLETE}) due.append(newly_due[state]);
+  due.append(waiting);
+  command.calls = due;
+}
+
+void Ledger::feed_lane(Command& command) {
+  Track& track = *command.track;
+  const auto has_due = [&] { return !command.calls.empty() && command.calls.front()->due; };
+  if (!track.in_order) {
+    if (command.lane_busy || !has_due()) return;
+    command.lane_busy = true;
+    return ready_.push(*command.calls.pop());
+  }
+  while (has_due()) {
+    Call& call = *command.calls.pop();
+    (call.release_only ? ready_ : track.lane).push(call);
+  }
+  if (track.lane_busy || track.lane.empty()) return;
+  track.lane_busy = true;
+  ready_.push(*track.lane.pop());
+}
+
+Call* Ledger::take_ready() {
+  if (ready_.empty()) return nullptr;
+  Call* call = ready_.pop();
+  // Otherwise a callback that keeps registering itself would hold a wait for ever.
+  if (call->late) call->command->born = call->ticket;
+  return call;
+}
+
+Ledger::References Ledger::returned(Call& call) {
+  Command& command = *call.command;
+  Track& track = *command.track;
+  if (command.undelivered > 1 || !command.finished()) return {};
+  // The entry goes first, because the driver may reuse the address as soon as it is released.
+  commands_.erase(command);
+  const bool release_queue = --track.size == 0 && std::exchange(track.holds_queue, false);
+  return {command.event, release_queue ? track.queue : nullptr};
+}
+
+void Ledger::delivered(Call& call, const References& released) {
+  Command& command = *call.command;
+  Track& track = *command.track;
+  --command.undelivered;
+  command.lane_busy = false;
+  if (!call.release_only) track.lane_busy = false;
+  feed_lane(command);
+  if (!command.finished() && command.calls.empty() && command.undelivered == 0) {
+    // Its last callback was an early one. The record is needed again, to release the event.
+    Fifo<Call> spare;
+    call = {.command = &command};
+    spare.push(call);
+    return discard(spare);
+  }
+  records_.delete_object(&call);
+  if (released.event == nullptr) return;
+  command.unlink();
+  records_.delete_object(&command);
+  drop_if_surplus(track);
+}
+
+}  // namespace clpulse::poller

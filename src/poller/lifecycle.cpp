@@ -1,0 +1,88 @@
+#include "poller/lifecycle.hpp"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "common/variables.hpp"
+
+namespace clpulse::poller {
+namespace {
+
+Lifecycle* instance = nullptr;
+thread_local bool stopped_by_this_thread = false;
+
+// Most loaders give no notice of a dlclose, and the driver table would point into unmapped code.
+void keep_loaded(const void* function) {
+  Dl_info module{};
+  if (dladdr(function, &module) != 0)
+    dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+// exit destroys its thread's thread-local objects before it runs any handler, so this lets due
+// callbacks run while all of the program's static objects are still alive.
+struct AheadOfExitHandlers {
+  ~AheadOfExitHandlers() {
+    if (gettid() == getpid()) instance->engine().cover_due();
+  }
+};
+
+}  // namespace
+
+Lifecycle::Lifecycle(const Driver& driver, const void* loader_function)
+    : driver_(driver), loader_function_(loader_function) {
+  options_.cover_patience =
+      seconds_variable("CLPULSE_CALLBACK_WAIT", true).value_or(options_.cover_patience);
+  engine_ = new Engine(driver_, options_);
+  instance = this;
+  // The old engine is left as it is: its lock may be held by a thread that the child lacks.
+  pthread_atfork(nullptr, nullptr, [] {
+    instance->parents_engine_ =
+        instance->engine_.exchange(new Engine(instance->driver_, instance->options_));
+    this_thread() = {};
+  });
+}
+
+void Lifecycle::prepare() noexcept {
+  thread_local bool seen = false;
+  if (!seen) {
+    seen = true;
+    if (gettid() == getpid()) thread_local AheadOfExitHandlers ahead;
+  }
+  // Only the exiting thread restarts the engine: others could keep exit from ever finishing.
+  if (stopped_by_this_thread) {
+    stopped_by_this_thread = false;
+    engine().resume();
+    renew_exit_handler();
+  }
+  if (!prepared_.load(std::memory_order_relaxed) && !prepared_.exchange(true)) {
+    keep_loaded(loader_function_);
+    renew_exit_handler();
+  }
+}
+
+cl_int Lifecycle::watch(const Request& request, const Placement& placement) noexcept {
+  prepare();
+  const cl_int result = engine().watch(request, placement);
+  if (result != Engine::kStopped || request.listener != Listener::callback) return result;
+  return driver_.clSetEventCallback(request.event, request.trigger, request.notify, request.data);
+}
+
+cl_int Lifecycle::sleep_on(cl_event event, const Placement& placement) noexcept {
+  prepare();
+  return engine().sleep_on(event, placement);
+}
+
+void Lifecycle::renew_exit_handler() noexcept {
+  if (prepared_) std::atexit(on_exit);
+}
+
+void Lifecycle::on_exit() {
+  instance->engine().cover_due();
+  instance->engine().stop(true);
+  stopped_by_this_thread = true;
+}
+
+}  // namespace clpulse::poller

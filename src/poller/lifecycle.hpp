@@ -1,0 +1,43 @@
+#pragma once
+
+#include "poller/engine.hpp"
+
+namespace clpulse::poller {
+
+/// The one engine of a process, kept safe across exit, fork and dlclose. It is never destroyed:
+/// exit leaves other threads running, and the program's exit handlers may still call OpenCL.
+///
+/// At exit, due callbacks run and then the engine stops, before the driver's own destructors do.
+/// If a later exit handler needs the engine, it runs again until that handler returns.
+///
+/// Thread safety: every function may be called from any thread. There is one instance to a module.
+class Lifecycle {
+ public:
+  /// `driver` must last as long as the process. The module that holds `loader_function` is kept
+  /// loaded once a thread of ours may call into it.
+  Lifecycle(const Driver& driver, const void* loader_function);
+
+  /// In the child of a fork, a new engine: the parent's work is the parent's.
+  Engine& engine() const { return *engine_.load(std::memory_order_acquire); }
+
+  /// Engine::watch. After the engine has stopped, callbacks go to the driver.
+  cl_int watch(const Request& request, const Placement& placement) noexcept;
+  cl_int sleep_on(cl_event event, const Placement& placement) noexcept;
+  /// Call before anything else that needs the engine's threads.
+  void prepare() noexcept;
+
+  /// Drivers add exit handlers as they go, above all while compiling. This puts ours ahead again.
+  void renew_exit_handler() noexcept;
+
+ private:
+  static void on_exit();
+
+  const Driver& driver_;
+  const void* loader_function_;
+  Engine::Options options_;
+  std::atomic<Engine*> engine_;
+  std::atomic<bool> prepared_ = false;
+  Engine* parents_engine_ = nullptr;  // Only so that leak checkers see it.
+};
+
+}  // namespace clpulse::poller

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "poller/clock.hpp"
+
+namespace clpulse::poller {
+
+/// The longest that anything pending goes without a look.
+inline constexpr Duration kLongestPause = std::chrono::milliseconds(250);
+
+/// The pause when only recorders are listening.
+inline constexpr Duration kRecorderPause = std::chrono::milliseconds(4);
+
+/// How long a command is polled without sleeping, since a sleep costs about as much.
+inline constexpr Duration kSpin = std::chrono::microseconds(60);
+
+/// Decides when to look at one queue's oldest command again.
+///
+/// With no pattern to go by, it polls often enough to be at most about 100 µs or 2% late. When the
+/// last lengths repeat, steadily or in alternation, it sleeps to just before the expected end and
+/// polls finely there. Each time that this makes it late, it demands a longer run of evidence.
+///
+/// Thread safety: none.
+class Pacer {
+ public:
+  /// A command has become the oldest.
+  void begin(Instant now);
+  /// What it waited for has changed, so the time so far says nothing.
+  void restart(Instant now);
+  /// The oldest command was still pending at `now`.
+  void saw_pending(Instant now) { last_pending_ = now; }
+  /// `count` commands had ended by `now`. The next one begins.
+  void saw_ended(Instant now, std::size_t count);
+
+  Duration waited(Instant now) const { return now - began_; }
+  /// Whether the last commands were too short to sleep on.
+  bool brief() const { return brief_; }
+
+  /// How long to leave the queue alone. Zero means spin.
+  Duration pause(Instant now) const;
+  /// The same when the driver's callback is expected to end the pause.
+  Duration pause_with_hint(Instant now) const;
+
+ private:
+  static constexpr std::size_t kLongestPeriod = 3;
+  static constexpr std::size_t kHistory = 12;
+  static constexpr std::uint32_t kLeastEvidence = 3;
+
+  Duration past(std::size_t age) const { return lengths_[(count_ + kHistory - age) % kHistory]; }
+  void learn(Duration length, Duration uncertainty);
+  void predict();
+
+  Instant began_;
+  Instant last_pending_;
+  bool measurable_ = false;
+  bool brief_ = true;
+  std::array<Duration, kHistory> lengths_{};
+  std::size_t count_ = 0;
+  std::array<std::uint32_t, kLongestPeriod> repeats_{};  // For each period, the run of matches.
+  std::uint32_t evidence_needed_ = kLeastEvidence;
+  Duration earliest_end_{};  // Both zero when there is no prediction.
+  Duration latest_end_{};
+};
+
+}  // namespace clpulse::poller

@@ -1,0 +1,301 @@
+#include "poller/poller.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace clpulse::poller {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How many of its oldest commands, and of its newest, a pass asks an unordered track about.
+constexpr std::size_t kWindow = 16;
+
+// A driver that keeps missing is given a hint only now and then; some leak each one.
+bool worth_a_hint(const Track& track) {
+  return track.hints_allowed && (track.hints_missed < 8 || track.hints_missed % 512 == 0);
+}
+
+}  // namespace
+
+void Poller::pass(Locked& state) {
+  Ledger& ledger = state->ledger;
+  ++state->passes_begun;
+  this_thread().is_polling = true;
+  ledger.next_pass = kNever;
+  const Instant now = clock_();
+  for (Track* track = ledger.polled().front(); track != nullptr;) {
+    if (track->next_poll <= now && !state->stopped) visit(state, *track);
+    Track* next = ledger.polled().after(*track);
+    if (track->needs_polling()) {
+      ledger.schedule(*track, track->next_poll);
+    } else {
+      ledger.rest(*track);
+    }
+    track = next;
+  }
+  if (ledger.polled().empty()) ledger.next_pass = kNever;
+  this_thread().is_polling = false;
+  ++state->passes_ended;
+
+  for (Cover* cover = state->covers.front(); cover != nullptr;
+       cover = state->covers.after(*cover)) {
+    if (!cover->scope.outstanding(ledger)) cover->changed.notify_one();
+  }
+  if (state->stopped) state->quieter.notify_all();
+}
+
+void Poller::visit(Locked& state, Track& track) {
+  track.next_poll = kNever;
+  if (std::exchange(track.fresh, false)) {
+    track.pacer.begin(track.last_sweep = clock_());
+  } else if (track.disturbed) {
+    track.pacer.restart(clock_());
+  }
+  flush_if_owed(state, track);
+
+  const bool eager = track.eager != 0;
+  const Instant asked = clock_();
+  bool sweep = asked >= next_sweep(track, asked);
+  std::size_t ended = track.in_order ? poll_in_order(state, track) : 0;
+  sweep = sweep && (ended == 0 || track.sweep_owed);
+  if (sweep) track.sweep_owed = false;
+  if (!track.in_order) {
+    ended = poll_unordered(state, track, sweep);
+  } else if (sweep) {
+    ended += sweep_in_order(state, track);
+  }
+
+  const Instant now = clock_();
+  if (sweep || (ended != 0 && track.in_order)) track.last_sweep = now;
+  if (ended != 0) {
+    track.pacer.saw_ended(now, ended);
+    saw_brief_ = eager && track.pacer.brief();
+  } else {
+    track.pacer.saw_pending(asked);
+    if (track.in_order && track.pacer.waited(now) >= kSpin) arm_hint(state, track);
+  }
+  if (track.needs_polling()) state->ledger.schedule(track, next_poll(state, track, now));
+}
+
+void Poller::flush_if_owed(Locked& state, Track& track) {
+  // Some drivers flush only as far as the first gated command.
+  const bool again = std::exchange(track.disturbed, false) && track.ever_flushed;
+  if (!(std::exchange(track.flush_owed, false) || again) || !track.holds_queue) return;
+  track.ever_flushed = true;
+  cl_command_queue queue = track.queue;
+  state.unlock();
+  driver_.clFlush(queue);
+  state.lock();
+}
+
+std::size_t Poller::poll_in_order(Locked& state, Track& track) {
+  std::size_t ended = 0;
+  // A backlog is left for the next pass, so that delivery and other queues get their turn.
+  for (const std::size_t most : {std::size_t{2}, std::size_t{16}, kBatch}) {
+    count_ = 0;
+    for (Command* command = track.pending.front(); command != nullptr && count_ < most;
+         command = track.pending.after(*command)) {
+      gather(*command);
+    }
+    query(state, true);
+    const std::size_t settled = settle(state);
+    ended += settled;
+    if (settled < most) return ended;
+  }
+  track.next_poll = kAtOnce;
+  return ended;
+}
+
+std::size_t Poller::poll_unordered(Locked& state, Track& track, bool sweep) {
+  std::size_t ended = 0;
+  if (sweep) {
+    track.hot.prepend(track.pending);
+  } else if (!track.pending.empty()) {
+    count_ = 0;
+    Command* oldest = track.pending.front();
+    Command* newest = track.pending.back();
+    for (; oldest != newest && count_ < 2 * kWindow; oldest = track.pending.after(*oldest)) {
+      gather(*oldest);
+      if (track.pending.after(*oldest) == newest) break;
+      gather(*std::exchange(newest, track.pending.before(*newest)));
+    }
+    gather(*newest);
+    query(state, false);
+    ended += settle(state);
+  }
+  for (int round = 0; round < 8 && !track.hot.empty() && !state->stopped; ++round) {
+    count_ = 0;
+    while (!track.hot.empty() && count_ < kBatch) {
+      Command& command = *track.hot.front();
+      (command.announced && !command.has_early ? track.parked : track.pending).push_back(command);
+      gather(command);
+    }
+    query(state, false);
+    ended += settle(state);
+    arm_hint(state, track);
+  }
+  if (!track.hot.empty()) track.next_poll = kAtOnce;
+  return ended;
+}
+
+// Looks behind a pending head, for commands that failed, overtook it, or were in fact older. One
+// is let go only when a second sweep has asked again about everything ahead of it, which keeps
+// completions in order when the head ends in the middle of a sweep.
+std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
+  const std::uint64_t failed_gates = state->failed_gates;
+  bool held = state->failing_gates != 0;
+  bool passed_pending = false;
+  std::size_t ended = 0;
+  for (Command* next = track.pending.front(); next != nullptr && !state->stopped;) {
+    for (count_ = 0; next != nullptr && count_ < kBatch; next = track.pending.after(*next)) {
+      gather(*next);
+    }
+    query(state, false);
+    held = held || state->failed_gates != failed_gates;
+    for (std::size_t i = 0; i < count_; ++i) {
+      Command& command = *commands_[i];
+      if (statuses_[i] > CL_COMPLETE) {
+        passed_pending = true;
+        held = held || statuses_[i] == CL_RUNNING;  // It will end by itself.
+      } else if (passed_pending && (held || !command.overtook)) {
+        held = command.overtook = track.sweep_owed = true;
+        statuses_[i] = command.status;
+      }
+    }
+    ended += settle(state);
+  }
+  return ended;
+}
+
+void Poller::query(Locked& state, bool until_pending) {
+  if (count_ == 0) return;
+  for (std::size_t i = 0; i < count_; ++i) events_[i] = commands_[i]->event;
+  const bool same_context = commands_[0]->track->queue != nullptr;
+  state.unlock();
+  for (std::size_t i = 0; i < count_; ++i) {
+    statuses_[i] = status_of(driver_, events_[i]);
+    if (until_pending && statuses_[i] > CL_COMPLETE) count_ = i + 1;
+  }
+  confirm(same_context);
+  state.lock();
+}
+
+// A polled status is no synchronization point: only the driver's own wait makes results visible.
+void Poller::confirm(bool same_context) {
+  std::array<cl_event, kBatch> complete;
+  cl_uint size = 0;
+  for (std::size_t i = 0; i < count_; ++i) {
+    if (statuses_[i] == CL_COMPLETE) complete[size++] = events_[i];
+  }
+  if (size > 1 && same_context && driver_.clWaitForEvents(size, complete.data()) == CL_SUCCESS) {
+    return;
+  }
+  for (std::size_t i = 0; i < count_; ++i) {
+    if (statuses_[i] != CL_COMPLETE) continue;
+    const cl_int error = driver_.clWaitForEvents(1, &events_[i]);
+    if (error == CL_SUCCESS) continue;
+    const cl_int status = status_of(driver_, events_[i]);
+    statuses_[i] = status < 0 ? status : error;
+  }
+}
+
+std::size_t Poller::settle(Locked& state) {
+  Ledger& ledger = state->ledger;
+  std::size_t ended = 0;
+  std::array<Fifo<Call>, kBatch> told;
+  // Listeners may be added while the lock is dropped, so this repeats until there are none.
+  while (true) {
+    bool any = false;
+    std::array<Fifo<Call>, kBatch> taken;
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (statuses_[i] > CL_COMPLETE || !commands_[i]->has_inline) continue;
+      Ledger::take_inline(*commands_[i], taken[i]);
+      any = true;
+    }
+    if (!any) break;
+    state.unlock();
+    for (std::size_t i = 0; i < count_; ++i) {
+      for (Call* call = taken[i].front(); call != nullptr; call = taken[i].after(*call)) {
+        if (call->notify != nullptr) call->notify(events_[i], statuses_[i], call->data);
+      }
+      told[i].append(taken[i]);
+    }
+    state.lock();
+  }
+  for (std::size_t i = 0; i < count_; ++i) {
+    Command& command = *commands_[i];
+    ledger.discard(told[i]);
+    ledger.advance(command, statuses_[i]);
+    if (!command.finished()) continue;
+    ++ended;
+    if (command.hint_armed) {  // Polling got there first.
+      command.track->hints_trusted = false;
+      ++command.track->hints_missed;
+    }
+  }
+  return ended;
+}
+
+// For the commands of the last batch that are still pending: of an in-order track, only its head.
+void Poller::arm_hint(Locked& state, Track& track) {
+  if (track.in_order) {
+    count_ = 0;
+    if (!track.pending.empty()) gather(*track.pending.front());
+  }
+  std::size_t armed = 0;
+  for (std::size_t i = 0; i < count_; ++i) {
+    Command& command = *commands_[i];
+    if (command.finished() || command.hint_tried || command.announced || !command.eager) continue;
+    command.hint_tried = true;
+    if (worth_a_hint(track)) {
+      command.hint_armed = true;
+      events_[armed++] = command.event;
+    } else {
+      ++track.hints_missed;
+    }
+  }
+  if (armed == 0) return;
+  state.unlock();
+  bool accepted = true;
+  for (std::size_t i = 0; i < armed; ++i) {
+    accepted &=
+        driver_.clSetEventCallback(events_[i], CL_COMPLETE, hint_, hint_data_) == CL_SUCCESS;
+  }
+  state.lock();
+  if (!accepted) track.hints_trusted = false;
+}
+
+// Sweeps get rarer as a track stays quiet, and cost a bounded share of the time however long it is.
+Instant Poller::next_sweep(const Track& track, Instant now) const {
+  const auto size = static_cast<Duration::rep>(track.size);
+  if (track.in_order ? track.pending.front() == track.pending.back() : track.pending.empty()) {
+    return kNever;
+  }
+  const bool expected = track.sweep_owed || track.has_strays || !track.in_order;
+  const Duration least = track.sweep_owed ? 200us + size * 2us
+                         : expected       ? size * 20us
+                                          : size * 10ms;
+  const Duration most = std::max<Duration>({least, kLongestPause, size * 500us});
+  const Duration quiet = track.pacer.waited(now) - (now - track.last_sweep);
+  return track.last_sweep + std::clamp(quiet / (expected ? 4 : 1), least, most);
+}
+
+Instant Poller::next_poll(Locked& state, const Track& track, Instant now) const {
+  const Command* head = track.pending.front();
+  Duration pause = track.pacer.pause(now);
+  if (head == nullptr) return now;
+  if (track.eager == 0) {
+    pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
+  } else if (track.in_order && state->ledger.still_gated(*head) && !head->has_early) {
+    pause = track.pacer.waited(now) < kSpin ? kSpin : kLongestPause;
+  } else if (track.hints_trusted && !head->has_early && !(track.has_strays && !track.in_order) &&
+             pause != 0ns) {
+    const bool unarmed = !head->hint_tried && track.in_order;
+    if (unarmed) pause = std::min(pause, kSpin);
+    if (head->hint_armed) pause = track.pacer.pause_with_hint(now);
+  }
+  return std::min(now + pause, next_sweep(track, now));
+}
+
+}  // namespace clpulse::poller

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "poller/state.hpp"
+
+namespace clpulse::poller {
+
+/// Asks the driver about the commands whose time has come, and tells the ledger.
+///
+/// Thread safety: one pass at a time.
+class Poller {
+ public:
+  /// `hint` is the callback to give the driver, with `hint_data`.
+  Poller(const Driver& driver, Clock clock, Notify hint, void* hint_data)
+      : driver_(driver), clock_(clock), hint_(hint), hint_data_(hint_data) {}
+
+  /// Drops the lock around every driver call.
+  void pass(Locked& state);
+  /// Whether the last command to end was too short to sleep on, with someone waiting for it.
+  bool saw_brief() const { return saw_brief_; }
+
+ private:
+  static constexpr std::size_t kBatch = 128;
+
+  void visit(Locked& state, Track& track);
+  void flush_if_owed(Locked& state, Track& track);
+  std::size_t poll_in_order(Locked& state, Track& track);
+  std::size_t poll_unordered(Locked& state, Track& track, bool sweep);
+  std::size_t sweep_in_order(Locked& state, Track& track);
+  void arm_hint(Locked& state, Track& track);
+  Instant next_sweep(const Track& track, Instant now) const;
+  Instant next_poll(Locked& state, const Track& track, Instant now) const;
+
+  // A batch: gather commands, query them, then settle them.
+  void gather(Command& command) { commands_[count_++] = &command; }
+  /// With `until_pending`, cuts the batch after the first command that has not ended.
+  void query(Locked& state, bool until_pending);
+  void confirm(bool same_context);
+  std::size_t settle(Locked& state);
+
+  const Driver& driver_;
+  Clock clock_;
+  Notify hint_;
+  void* hint_data_;
+  bool saw_brief_ = false;
+
+  std::size_t count_ = 0;
+  std::array<Command*, kBatch> commands_{};
+  std::array<cl_event, kBatch> events_{};
+  std::array<cl_int, kBatch> statuses_{};
+};
+
+}  // namespace clpulse::poller

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include "poller/request.hpp"
+
+namespace clpulse::poller {
+
+/// Faults that cannot be probed without crashing or hanging, and so are known by name. Everything
+/// else is judged by behaviour.
+struct Quirks {
+  /// Even a status query from a second thread is unsafe, and events do not keep their queue alive.
+  /// The layer makes every call from one thread; the library alone must refuse.
+  bool one_thread_only = false;
+  /// Wait lists, markers and barriers block the enqueuing thread until the work before them ends.
+  bool enqueue_blocks = false;
+  /// Later commands overtake one that waits for a user event.
+  bool overtakes_gates = false;
+  /// Work runs only inside a flush or a wait, which spins for ever if it meets an unset user event.
+  bool runs_inside_waits = false;
+  /// Work runs inside whichever call makes it ready. Setting a user event that gates a command
+  /// deadlocks, and so may a marker from a second thread.
+  bool runs_inside_enqueue = false;
+  /// Two threads that launch one kernel abort the process.
+  bool kernels_need_lock = false;
+  /// A command enqueued behind a failed event never ends, and failing a command whose event has
+  /// been released touches freed memory.
+  bool fragile_failures = false;
+
+  bool honours_gates() const { return !overtakes_gates && !runs_inside_enqueue; }
+};
+
+struct DeviceNames {
+  std::string platform;
+  std::string platform_version;
+  std::string device;
+};
+
+DeviceNames names_of(const Driver& driver, cl_device_id device);
+Quirks quirks_of(const DeviceNames& names);
+
+}  // namespace clpulse::poller

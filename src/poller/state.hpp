@@ -1,0 +1,66 @@
+// Everything that the engine's threads and its clients share.
+//
+// Lock order, for the whole project: the layer's failure gate, then any one lock of the layer or
+// the library, then this one. Nothing is locked under this one, and it is never held across a call
+// to the driver or to a listener, so a driver's thread may take it under the driver's own locks.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+
+#include "common/guarded.hpp"
+#include "poller/cover.hpp"
+#include "poller/ledger.hpp"
+
+namespace clpulse::poller {
+
+/// Who does what among the engine's threads.
+struct Roster {
+  std::size_t threads = 0;
+  bool has_leader = false;
+  std::uint64_t term = 0;        ///< Counts leaders, so that a deposed one can tell.
+  std::uint64_t deliveries = 0;  ///< By leaders.
+  bool leader_away = false;      ///< In a callback.
+  Instant leader_wakes_at = kAtOnce;
+  enum class Standby { none, parked, watching } standby = Standby::none;
+  bool dismissed = false;
+};
+
+struct State {
+  explicit State(Clock clock) : ledger(clock) {}
+
+  Ledger ledger;
+  List<Cover> covers;
+  bool due_covers_off = false;
+  bool warned_of_cover = false;
+  Roster roster;
+
+  std::uint64_t passes_begun = 0;
+  std::uint64_t passes_ended = 0;
+  /// User events whose failure is spreading through the driver, and how many ever began to.
+  std::size_t failing_gates = 0;
+  std::uint64_t failed_gates = 0;
+
+  /// No more driver calls or callbacks are begun.
+  bool stopped = false;
+  std::size_t releasing = 0;
+  /// Signalled, once stopped, when a pass, a release or a thread ends.
+  std::condition_variable quieter;
+};
+
+using Locked = Guarded<State>::Access;
+
+/// What the calling thread is doing for the engine.
+struct ThisThread {
+  /// It makes OpenCL calls, so a hint that arrives on it was set off by one of them.
+  bool is_client = false;
+  /// It is one of the engine's, or otherwise must not wait for callbacks.
+  bool is_ours = false;
+  /// It is polling, and so cannot sleep on the engine.
+  bool is_polling = false;
+  bool is_releasing = false;
+};
+
+ThisThread& this_thread();
+
+}  // namespace clpulse::poller
