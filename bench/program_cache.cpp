@@ -37,7 +37,11 @@ int main() try {
   const cl::Context context(CL_DEVICE_TYPE_DEFAULT);
   std::string folder = std::filesystem::temp_directory_path() / "clpulse-bench-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot create " + folder);
-  const auto from_source = [&] { return cl::Program(context, source, true); };
+  const auto from_source = [&] {
+    cl::Program program(context, source);
+    program.build("");
+    return program;
+  };
   const auto from_cache = [&] { return clpulse::ProgramCache(folder).build(context, source); };
 
   from_source();

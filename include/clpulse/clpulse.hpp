@@ -2,4 +2,5 @@
 #pragma once
 
 #include "clpulse/error.hpp"
+#include "clpulse/execution_profile.hpp"
 #include "clpulse/program_cache.hpp"

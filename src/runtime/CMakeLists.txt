@@ -2,5 +2,7 @@ add_library(clpulse_runtime OBJECT error.cpp)
 target_include_directories(clpulse_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(clpulse_runtime PUBLIC clpulse_common clpulse_store OpenCL::OpenCL)
 
+find_path(CLPULSE_PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
+target_include_directories(clpulse_runtime SYSTEM PRIVATE ${CLPULSE_PROTOZERO_INCLUDE_DIR})
 target_sources(clpulse_runtime PRIVATE
-  includes.cpp program_build.cpp program_cache.cpp program_key.cpp)
+  execution_profile.cpp includes.cpp program_build.cpp program_cache.cpp program_key.cpp)
