@@ -1,6 +1,7 @@
 #include "store/store.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -20,9 +21,18 @@ struct Health {
   Steady::time_point avoid_until;
 };
 
+using HealthByFile = Guarded<std::map<std::filesystem::path, Health>>;
+
 // Its lock also serializes this process's transactions. Never destroyed, for exit handlers' sake.
-Guarded<std::map<std::filesystem::path, Health>>& health_by_file() {
-  static auto* const health = new Guarded<std::map<std::filesystem::path, Health>>;
+HealthByFile& health_by_file() {
+  static auto* const health = [] {
+    // A child forked in mid-transaction would inherit our lock and SQLite's, held for good.
+    static thread_local HealthByFile::Access* held = nullptr;
+    const auto release = [] { delete std::exchange(held, nullptr); };
+    pthread_atfork([] { held = new HealthByFile::Access(health_by_file().lock()); }, release,
+                   release);
+    return new HealthByFile;
+  }();
   return *health;
 }
 

@@ -129,6 +129,25 @@ TEST_CASE_METHOD(ScratchStore, "Threads share a store") {
   CHECK(store.find_trials("k").size() == 20);
 }
 
+TEST_CASE_METHOD(ScratchStore, "A child forked while another thread writes can use the store") {
+  std::atomic<bool> written = false;
+  const std::jthread writer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      store.put_profile("k", "p");
+      written = true;
+      std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    }
+  });
+  while (!written) std::this_thread::yield();
+  for (int round = 0; round < 20; ++round) {
+    std::this_thread::sleep_for(std::chrono::microseconds(200 * round));
+    REQUIRE(status_of(fork_running([&] {
+              alarm(60);
+              return store.find_profile("k") == "p";
+            })) == 0);
+  }
+}
+
 // Never regenerate this file: it stands for the stores that users already have.
 TEST_CASE_METHOD(ScratchStore, "A store of schema version 1 is read and extended") {
   write_file(store.file(), read_file(CLPULSE_SOURCE_DIR "/tests/store/schema-1.sqlite"));
