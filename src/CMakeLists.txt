@@ -2,6 +2,7 @@ add_subdirectory(common)
 add_subdirectory(poller)
 add_subdirectory(store)
 add_subdirectory(runtime)
+add_subdirectory(tune)
 
 # libclpulse: the runtime and the tuner behind the public headers.
 add_library(clpulse SHARED)

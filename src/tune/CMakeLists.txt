@@ -1,0 +1,6 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+
+# The search knows nothing of OpenCL, so that it can be replayed on recorded times.
+add_library(clpulse_search STATIC features.cpp grid.cpp model.cpp search.cpp)
+target_include_directories(clpulse_search PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(clpulse_search PRIVATE Eigen3::Eigen)
