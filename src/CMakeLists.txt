@@ -8,6 +8,7 @@ add_subdirectory(tune)
 add_library(clpulse SHARED)
 add_library(clpulse::clpulse ALIAS clpulse)
 target_link_libraries(clpulse PUBLIC OpenCL::OpenCL Threads::Threads PRIVATE clpulse_runtime)
+target_link_libraries(clpulse PRIVATE clpulse_tune)
 target_include_directories(clpulse PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(clpulse PUBLIC cxx_std_20)

@@ -16,7 +16,8 @@ struct Recording {
 };
 
 /// Reads a table with a column for each parameter and a column time_ms, which holds a time or
-/// "failed". The order of its rows makes no difference. Throws std::runtime_error with the cause.
+/// "failed". Columns after time_ms are notes, unless they are needed to tell the rows apart. The
+/// order of rows and of parameters makes no difference. Throws std::runtime_error with the cause.
 Recording read_recording(std::string_view text);
 
 }  // namespace clpulse::bench

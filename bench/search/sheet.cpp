@@ -95,9 +95,9 @@ std::optional<double> number(std::string text, char mark) {
 
 }  // namespace
 
-bool same_ignoring_case(std::string_view a, std::string_view b) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  return std::ranges::equal(a, b, {}, lower, lower);
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
 }
 
 Sheet read_sheet(std::string_view text, std::string_view known_column) {
@@ -110,9 +110,8 @@ Sheet read_sheet(std::string_view text, std::string_view known_column) {
   for (const char separator : {',', ';', '\t'}) {
     const auto [rows, unclosed_line] = split(text, separator);
     const auto header = std::ranges::find_if(rows, [&](const Row& row) {
-      return std::ranges::any_of(row.cells, [&](const std::string& cell) {
-        return same_ignoring_case(cell, known_column);
-      });
+      return std::ranges::any_of(
+          row.cells, [&](const std::string& cell) { return lower_case(cell) == known_column; });
     });
     if (header == rows.end()) continue;
     if (unclosed_line != 0) {

@@ -29,6 +29,6 @@ Sheet read_sheet(std::string_view text, std::string_view known_column);
 /// shows whether its decimal mark is a point or a comma; where it does not, this throws.
 std::vector<std::optional<double>> numbers(const Sheet& sheet, std::size_t column);
 
-bool same_ignoring_case(std::string_view a, std::string_view b);
+std::string lower_case(std::string text);
 
 }  // namespace clpulse::bench

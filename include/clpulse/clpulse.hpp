@@ -7,3 +7,4 @@
 #include "clpulse/execution_profile.hpp"
 #include "clpulse/program_cache.hpp"
 #include "clpulse/queue.hpp"
+#include "clpulse/tuner.hpp"

@@ -7,6 +7,7 @@
 #include "runtime/includes.hpp"
 #include "runtime/info.hpp"
 #include "runtime/program_key.hpp"
+#include "runtime/program_origin.hpp"
 
 namespace clpulse::runtime {
 namespace {
@@ -57,33 +58,8 @@ void load_stored(BuiltProgram& built, const store::Key& source, cl_context conte
   for (const store::Binary& binary : binaries) {
     built.binary_size += binary.bytes.size();
     append_log(built.log, binary.log);
+    note_loaded(binary.bytes, source);
   }
-}
-
-// In the order of `devices`. One that the driver does not give is empty.
-std::vector<std::string> fetch_binaries(cl_program program, Devices devices) try {
-  const auto all = info_list<cl_device_id>(clGetProgramInfo, program, CL_PROGRAM_DEVICES);
-  std::vector<std::size_t> sizes(all.size());
-  check(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizes.size() * sizeof(std::size_t),
-                         sizes.data(), nullptr),
-        querying);
-  std::vector<std::string> binaries(all.size());
-  std::vector<char*> starts(all.size());
-  for (std::size_t index = 0; index < all.size(); ++index) {
-    binaries[index].resize(sizes[index]);
-    starts[index] = binaries[index].data();
-  }
-  check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, starts.size() * sizeof(char*), starts.data(),
-                         nullptr),
-        querying);
-  std::vector<std::string> wanted;
-  for (cl_device_id device : devices) {
-    const auto place = std::ranges::find(all, device);
-    wanted.push_back(place == all.end() ? "" : std::move(binaries[place - all.begin()]));
-  }
-  return wanted;
-} catch (const Error&) {
-  return std::vector<std::string>(devices.size());
 }
 
 std::string describe_program(cl_program program, std::string_view options) {
@@ -122,6 +98,31 @@ Owned<cl_program> compile(cl_context context, Devices devices, std::string_view 
   return program;
 }
 
+std::vector<std::string> fetch_binaries(cl_program program, Devices devices) try {
+  const auto all = info_list<cl_device_id>(clGetProgramInfo, program, CL_PROGRAM_DEVICES);
+  std::vector<std::size_t> sizes(all.size());
+  check(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizes.size() * sizeof(std::size_t),
+                         sizes.data(), nullptr),
+        querying);
+  std::vector<std::string> binaries(all.size());
+  std::vector<char*> starts(all.size());
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    binaries[index].resize(sizes[index]);
+    starts[index] = binaries[index].data();
+  }
+  check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, starts.size() * sizeof(char*), starts.data(),
+                         nullptr),
+        querying);
+  std::vector<std::string> wanted;
+  for (cl_device_id device : devices) {
+    const auto place = std::ranges::find(all, device);
+    wanted.push_back(place == all.end() ? "" : std::move(binaries[place - all.begin()]));
+  }
+  return wanted;
+} catch (const Error&) {
+  return std::vector<std::string>(devices.size());
+}
+
 Program build_cached(const store::Store& store, cl_context context, Devices devices,
                      std::string_view source, std::string_view options) {
   const auto built = std::make_shared<BuiltProgram>(
@@ -142,6 +143,7 @@ Program build_cached(const store::Store& store, cl_context context, Devices devi
       std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   // If a header changed meanwhile, there is no telling which version the compiler read.
   if (built->source_key != source_key(source, options)) built->source_key.reset();
+  if (const auto& key = built->source_key) note_compiled(program, *key);
 
   for (std::size_t index = 0; index < devices.size(); ++index) {
     const store::Binary binary{.name = describe_program(program, options),

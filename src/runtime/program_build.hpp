@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "clpulse/program_cache.hpp"
 #include "runtime/owned.hpp"
@@ -29,6 +30,9 @@ struct BuiltProgram {
 /// which on POCL is a further compilation of every kernel. Throws BuildError.
 Owned<cl_program> compile(cl_context context, std::span<const cl_device_id> devices,
                           std::string_view source, std::string_view options);
+
+/// In the order of `devices`. One that the driver does not give is empty.
+std::vector<std::string> fetch_binaries(cl_program program, std::span<const cl_device_id> devices);
 
 /// ProgramCache::build, on any store.
 Program build_cached(const store::Store& store, cl_context context,

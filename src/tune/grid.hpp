@@ -30,6 +30,7 @@ class Grid {
   const std::vector<Axis>& axes() const { return axes_; }
   /// The axes that have more than one value.
   const std::vector<std::size_t>& varying_axes() const { return varying_axes_; }
+  const std::vector<std::uint64_t>& codes() const { return codes_; }
   std::size_t level(std::size_t point, std::size_t axis) const {
     return codes_[point] / strides_[axis] % axes_[axis].values.size();
   }

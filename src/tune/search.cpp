@@ -27,9 +27,9 @@ void Search::report(std::size_t point, std::optional<double> time) {
 std::optional<std::size_t> Search::next() {
   const std::size_t done = results_.size();
   if (done >= std::min(budget_.tries, grid_.size())) return std::nullopt;
-  if (!tried_[0]) return 0;
-  if (budget_.tries >= grid_.size() && !budget_.seconds)
-    return first_untried(results_.back().point);
+  if (budget_.tries >= grid_.size() && !budget_.seconds) {
+    return first_untried(done == 0 ? 0 : results_.back().point);
+  }
 
   // Two starts for each parameter, but leave most of a small budget to the model.
   const std::size_t starts = std::clamp<std::size_t>(2 * grid_.varying_axes().size(), 10, 20);

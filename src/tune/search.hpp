@@ -20,7 +20,7 @@ struct Budget {
 
 /// Chooses which point of a grid to try next. It never repeats one, so given time it tries all.
 ///
-/// It starts with point 0 and a spread of others. Then it takes the point that a model of speed
+/// It starts with a spread of points. Then it takes the point that a model of speed
 /// expects to improve most on the best so far. The model sees a bounded number of results and of
 /// candidates, so the cost of a try grows with neither the grid nor the budget. One seed and the
 /// same times give the same points.

@@ -1,0 +1,108 @@
+// What a kernel is tuned over.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "clpulse/error.hpp"
+#include "clpulse/handle.hpp"
+
+namespace clpulse {
+
+namespace tune {
+class Points;
+struct SpaceData;
+}  // namespace tune
+
+/// Rounds a size up to a power of two, so that similar problems share one tuning. 0 stays 0.
+constexpr std::size_t bucket(std::size_t size) noexcept {
+  return size == 0 || size > SIZE_MAX / 2 ? size : std::bit_ceil(size);
+}
+
+/// A global or work-group size of up to three dimensions. It converts from and to cl::NDRange.
+/// As a work-group size, one of no dimensions leaves the choice to the driver.
+///
+/// Thread safety: a plain value.
+class Range {
+ public:
+  Range() = default;
+  template <std::integral... Sizes>
+    requires(sizeof...(Sizes) >= 1 && sizeof...(Sizes) <= 3)
+  Range(Sizes... sizes)
+      : dimensions_(sizeof...(Sizes)), sizes_{static_cast<std::size_t>(sizes)...} {}
+  template <Wraps<const std::size_t*> T>
+  Range(const T& range) : dimensions_(static_cast<cl_uint>(range.dimensions())) {
+    for (cl_uint i = 0; i < dimensions_; ++i) sizes_[i] = range.get()[i];
+  }
+  template <Wraps<const std::size_t*> T>
+    requires std::constructible_from<T, std::size_t, std::size_t, std::size_t>
+  operator T() const {
+    if (dimensions_ == 0) return T();
+    if (dimensions_ == 1) return T(sizes_[0]);
+    return dimensions_ == 2 ? T(sizes_[0], sizes_[1]) : T(sizes_[0], sizes_[1], sizes_[2]);
+  }
+
+  cl_uint dimensions() const noexcept { return dimensions_; }
+  /// 1 beyond dimensions().
+  std::size_t operator[](std::size_t i) const noexcept { return i < dimensions_ ? sizes_[i] : 1; }
+  /// As clEnqueueNDRangeKernel takes it: null for no dimensions.
+  const std::size_t* data() const noexcept { return dimensions_ == 0 ? nullptr : sizes_.data(); }
+  bool operator==(const Range&) const = default;
+
+ private:
+  cl_uint dimensions_ = 0;
+  std::array<std::size_t, 3> sizes_{};
+};
+
+/// A value for each parameter of a Space. A named candidate has an empty one.
+///
+/// Thread safety: a plain value.
+class CLPULSE_API Configuration {
+ public:
+  /// Throws Error if there is no such parameter.
+  std::int64_t operator[](std::string_view name) const;
+  /// The work-group size, from local_x, local_y and local_z. No dimensions if it has none.
+  Range local() const;
+
+ private:
+  friend class tune::Points;
+  std::shared_ptr<const std::vector<std::string>> names_;
+  std::vector<std::int64_t> values_;
+};
+
+/// Every combination of some parameters' values that meets the constraints.
+///
+/// The members throw Error at once for a bad or repeated name, an empty list, a repeated value,
+/// and more than max_size combinations before the constraints. The space is then unchanged.
+///
+/// Thread safety: a plain value. Nothing blocks.
+class CLPULSE_API Space {
+ public:
+  static constexpr std::size_t max_size = std::size_t{1} << 24;
+
+  Space();
+  Space(const Space&) = default;
+  Space& operator=(const Space&) = default;
+
+  /// A parameter that the compiler receives as -DNAME=VALUE.
+  Space& define(std::string name, std::vector<std::int64_t> values);
+  /// The work-group sizes, as the parameters local_x, local_y and local_z. They need no new build.
+  Space& work_group(const std::vector<std::size_t>& x, const std::vector<std::size_t>& y = {},
+                    const std::vector<std::size_t>& z = {});
+  /// Keeps the combinations for which `constraint` is true. TunableKernel's constructor calls it.
+  Space& require(std::function<bool(const Configuration&)> constraint);
+
+ private:
+  friend class tune::Points;
+  std::shared_ptr<const tune::SpaceData> data_;
+};
+
+}  // namespace clpulse

@@ -1,0 +1,303 @@
+// Locks, in order: a device's turn, then either a winner's kernels or a Tuner's memory.
+
+#include "clpulse/tuner.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "common/guarded.hpp"
+#include "runtime/info.hpp"
+#include "runtime/program_build.hpp"
+#include "runtime/program_key.hpp"
+#include "tune/contest.hpp"
+#include "tune/problem.hpp"
+#include "tune/record.hpp"
+
+namespace clpulse {
+
+using runtime::Owned;
+
+namespace tune {
+
+/// A winner in memory.
+struct Remembered {
+  Record record;
+  std::size_t point = 0;
+  cl_kernel pin = nullptr;  ///< The kernel by whose address it is remembered, if any.
+  /// The winning build of a TunableKernel. The lock also covers each kernel's arguments.
+  Guarded<std::map<cl_context, Owned<cl_kernel>>> kernels;
+};
+
+}  // namespace tune
+
+namespace {
+
+using tune::Remembered;
+using Sizes = std::span<const std::size_t>;
+
+struct Found {
+  std::shared_ptr<Remembered> winner;
+  std::size_t benchmarked = 0;
+
+  Tuning tuning() const { return {{winner, &winner->record}, benchmarked}; }
+};
+
+/// One call to a Tuner.
+struct Request {
+  cl_command_queue queue;
+  std::string_view code;  ///< Tells the problem from all others in this process, but for its shape.
+  Sizes shape;
+  const tune::OutputsData& outputs;
+  cl_kernel pin = nullptr;
+
+  std::string memory_key(std::string_view checks) const {
+    std::string key;
+    key.reserve(2 + code.size() + shape.size_bytes() + checks.size());
+    key += static_cast<char>(code.size());
+    key += static_cast<char>(shape.size());
+    key += code;
+    key.append(reinterpret_cast<const char*>(shape.data()), shape.size_bytes());
+    return key += checks;
+  }
+};
+
+/// The right to measure on a device, where two tunings at once would spoil each other's times.
+/// A thread may take it again, for another problem.
+class Turn {
+ public:
+  Turn(cl_device_id device, const std::string& problem, const std::string& name)
+      : line_(line_for(device)), lock_(line_.mutex) {
+    const auto [place, is_new] = line_.under_way.insert(problem);
+    if (!is_new) {
+      throw Error(CL_INVALID_OPERATION,
+                  "tuning " + name + " asks for its own winner, at the same shape");
+    }
+    place_ = place;
+  }
+  ~Turn() { line_.under_way.erase(place_); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  struct Line {
+    std::recursive_mutex mutex;
+    std::set<std::string> under_way;
+  };
+  static Line& line_for(cl_device_id device) {
+    static auto* const lines = new Guarded<std::map<cl_device_id, Line>>;  // Outlives exit.
+    return (*lines->lock())[device];
+  }
+
+  Line& line_;
+  std::unique_lock<std::recursive_mutex> lock_;
+  std::set<std::string>::iterator place_;
+};
+
+store::Store store_in(const std::filesystem::path& folder) {
+  store::Settings settings = store::Settings::from_environment();
+  if (!folder.empty()) settings.folder = folder;
+  return store::Store(settings);
+}
+
+std::shared_ptr<Remembered> summarize(const tune::Journal& journal, const tune::Points& points) {
+  auto winner = std::make_shared<Remembered>();
+  const std::vector<tune::Outcome> ranking = journal.ranking();
+  winner->point = ranking.front().point;
+  winner->record.parameter_names = points.parameter_names();
+  for (const auto& [point, time_ms, failure] : ranking) {
+    winner->record.trials.push_back(
+        {points.name(point), points.configuration(point), time_ms, failure});
+  }
+  return winner;
+}
+
+}  // namespace
+
+struct __attribute__((visibility("hidden"))) Tuner::Impl {
+  struct Memory {
+    std::unordered_map<std::string, std::shared_ptr<Remembered>> winners;
+    std::set<store::Key> retuned;
+    /// Kernels that are known by their address, which must therefore not be reused.
+    std::map<cl_kernel, Owned<cl_kernel>> pinned;
+
+    /// Also lets go of kernels that nobody else holds, so that making one for each call is no leak.
+    void pin(cl_kernel kernel) {
+      std::erase_if(pinned, [&](const auto& entry) {
+        if (runtime::info<cl_uint>(clGetKernelInfo, entry.first, CL_KERNEL_REFERENCE_COUNT) > 1)
+          return false;
+        std::erase_if(winners, [&](const auto& other) { return other.second->pin == entry.first; });
+        return true;
+      });
+      if (pinned.contains(kernel)) return;
+      runtime::check(clRetainKernel(kernel), "retain the kernel");
+      pinned[kernel].reset(kernel);
+    }
+  };
+
+  cl_device_id device;
+  TuneOptions options;
+  store::Key device_key = runtime::device_key(device);
+  store::Store store = store_in(options.cache_folder);
+  Guarded<Memory> memory;
+
+  Impl(cl_device_id own_device, TuneOptions own_options)
+      : device(own_device), options(std::move(own_options)) {
+    clRetainDevice(device);
+  }
+  ~Impl() { clReleaseDevice(device); }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+
+  Found find(cl_command_queue queue, cl_kernel kernel, const Range& global,
+             const Outputs& outputs) {
+    const std::string_view address(reinterpret_cast<const char*>(&kernel), sizeof kernel);
+    return find({queue,
+                 address,
+                 {global.data(), global.dimensions()},
+                 tune::OutputsData::of(outputs),
+                 kernel},
+                [&] { return tune::work_group_problem(device, kernel, global); });
+  }
+
+  Found find(cl_command_queue queue, const tune::KernelData& kernel, Sizes shape,
+             const TunableKernel::Setup& setup, const Outputs& outputs) {
+    if (!setup) throw Error(CL_INVALID_VALUE, "the kernel's setup is an empty function");
+    return find({queue, kernel.key, shape, tune::OutputsData::of(outputs)},
+                [&] { return tune::space_problem(device, kernel, setup); });
+  }
+
+  Found find(cl_command_queue queue, const tune::CandidatesData& candidates, Sizes shape,
+             const Outputs& outputs) {
+    return find({queue, candidates.key, shape, tune::OutputsData::of(outputs)},
+                [&] { return tune::candidates_problem(candidates); });
+  }
+
+  template <typename Describe>
+  Found find(const Request& request, Describe describe) {
+    if (runtime::info<cl_device_id>(clGetCommandQueueInfo, request.queue, CL_QUEUE_DEVICE) !=
+        device) {
+      throw Error(CL_INVALID_DEVICE, "the queue is on another device than the Tuner");
+    }
+    if (auto winner = recall(request)) return {std::move(winner)};
+    return load_or_tune(request, describe());
+  }
+
+  std::shared_ptr<Remembered> recall(const Request& request) {
+    const std::string key = request.memory_key(request.outputs.checks);
+    const auto known = memory.lock();
+    const auto found = known->winners.find(key);
+    return found == known->winners.end() ? nullptr : found->second;
+  }
+
+  Found load_or_tune(const Request& request, const tune::Problem& problem) {
+    const std::string shape = fmt::format("{}", fmt::join(request.shape, "x"));
+    std::optional<store::Key> key;
+    if (problem.key) key = store::KeyBuilder().add(*problem.key).add(shape).add(device_key).key();
+    const auto read_journal = [&] {
+      return tune::Journal(store, key, *problem.points, request.outputs.checks);
+    };
+    // A stored winner need not wait for another problem's tuning, nor for the queue.
+    if (!options.retune) {
+      if (const tune::Journal journal = read_journal(); journal.winner()) {
+        return {remember(request, summarize(journal, *problem.points))};
+      }
+    }
+
+    // Before the turn, since the queue may be waiting on a thread that wants one too.
+    runtime::check(clFinish(request.queue), "finish the queue before tuning");
+    const Turn turn(device, request.memory_key(""), problem.name);
+    if (auto winner = recall(request)) return {std::move(winner)};
+    if (options.retune && key && memory.lock()->retuned.insert(*key).second) {
+      store.forget_tuning(*key);
+    }
+    tune::Journal journal = read_journal();
+    std::size_t benchmarked = 0;
+    if (!journal.winner()) {
+      tune::DeviceBench bench(request.queue, request.outputs, problem.run);
+      const store::Winner description{problem.name, shape,
+                                      runtime::info_text(clGetDeviceInfo, device, CL_DEVICE_NAME)};
+      benchmarked = hold({description, *problem.points, problem.baseline, options}, bench, journal);
+    }
+    return {remember(request, summarize(journal, *problem.points)), benchmarked};
+  }
+
+  std::shared_ptr<Remembered> remember(const Request& request, std::shared_ptr<Remembered> winner) {
+    winner->pin = request.pin;
+    const auto known = memory.lock();
+    if (request.pin != nullptr) known->pin(request.pin);
+    // A checked winner also serves those who check nothing, in place of an unchecked one.
+    known->winners.insert_or_assign(request.memory_key(request.outputs.checks), winner);
+    known->winners.insert_or_assign(request.memory_key(""), winner);
+    return winner;
+  }
+
+  void launch(cl_command_queue queue, const tune::KernelData& kernel,
+              const TunableKernel::Setup& setup, Remembered& winner) {
+    const auto context = runtime::info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+    const auto kernels = winner.kernels.lock();
+    auto built = kernels->find(context);
+    if (built == kernels->end()) {
+      const Program program =
+          runtime::build_cached(store, context, {&device, 1}, kernel.source,
+                                kernel.options + kernel.points.macros(winner.point));
+      built = kernels->emplace(context, tune::create_kernel(program.get(), kernel.name)).first;
+    }
+    cl_kernel ready = built->second.get();
+    const Configuration& configuration = winner.record.trials.front().configuration;
+    tune::enqueue(queue, ready, tune::set_up(ready, setup, configuration), nullptr);
+  }
+};
+
+Tuner::Tuner(Ref<cl_device_id> device, TuneOptions options) {
+  if (options.max_tries == 0) throw Error(CL_INVALID_VALUE, "max_tries must be 1 or more");
+  if (options.max_seconds && !(*options.max_seconds > 0)) {
+    throw Error(CL_INVALID_VALUE,
+                fmt::format("max_seconds must be above 0, not {}", *options.max_seconds));
+  }
+  impl_ = std::make_shared<Impl>(device.get(), std::move(options));
+}
+
+Tuning Tuner::tune(Ref<cl_command_queue> queue, Ref<cl_kernel> kernel, const Range& global,
+                   const Outputs& outputs) const {
+  return impl_->find(queue.get(), kernel.get(), global, outputs).tuning();
+}
+
+Tuning Tuner::run(Ref<cl_command_queue> queue, Ref<cl_kernel> kernel, const Range& global,
+                  const Outputs& outputs) const {
+  Tuning tuning = tune(queue, kernel, global, outputs);
+  tune::enqueue(queue.get(), kernel.get(), {global, tuning.local()}, nullptr);
+  return tuning;
+}
+
+Tuning Tuner::tune(Ref<cl_command_queue> queue, const TunableKernel& kernel, const Shape& shape,
+                   const TunableKernel::Setup& setup, const Outputs& outputs) const {
+  return impl_->find(queue.get(), tune::KernelData::of(kernel), shape, setup, outputs).tuning();
+}
+
+Tuning Tuner::run(Ref<cl_command_queue> queue, const TunableKernel& kernel, const Shape& shape,
+                  const TunableKernel::Setup& setup, const Outputs& outputs) const {
+  const tune::KernelData& data = tune::KernelData::of(kernel);
+  const Found found = impl_->find(queue.get(), data, shape, setup, outputs);
+  impl_->launch(queue.get(), data, setup, *found.winner);
+  return found.tuning();
+}
+
+Tuning Tuner::tune(Ref<cl_command_queue> queue, const Candidates& candidates, const Shape& shape,
+                   const Outputs& outputs) const {
+  return impl_->find(queue.get(), tune::CandidatesData::of(candidates), shape, outputs).tuning();
+}
+
+Tuning Tuner::run(Ref<cl_command_queue> queue, const Candidates& candidates, const Shape& shape,
+                  const Outputs& outputs) const {
+  const tune::CandidatesData& data = tune::CandidatesData::of(candidates);
+  const Found found = impl_->find(queue.get(), data, shape, outputs);
+  data.operations[found.winner->point](queue.get());
+  return found.tuning();
+}
+
+}  // namespace clpulse

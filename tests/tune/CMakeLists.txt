@@ -1,0 +1,12 @@
+# The tuner: its choices on scripted times, and the rest on a real device.
+clpulse_test_program(tune_tests
+  SOURCES search_test.cpp space_test.cpp contest_test.cpp tuner_test.cpp programs_test.cpp
+  LIBRARIES clpulse_tune clpulse_runtime clpulse_clhpp)
+add_dependencies(tune_tests clpulse_cli)
+if(CLPULSE_BUILD_EXTRAS)
+  add_dependencies(tune_tests clpulse-bench-search example-tune-matmul)
+  target_compile_definitions(tune_tests PRIVATE CLPULSE_BUILD_EXTRAS)
+endif()
+# Two processes, so that the tests of interruption fork one that has no driver threads.
+clpulse_test(tune tune_tests ~[opencl])
+clpulse_test(tune_opencl tune_tests [opencl])

@@ -1,0 +1,216 @@
+// What the tuner decides, on scripted times.
+
+#include "tune/contest.hpp"
+
+#include <sys/ioctl.h>
+
+#include <csignal>
+#include <map>
+#include <set>
+
+#include "store/fixtures.hpp"
+#include "support/catch.hpp"
+#include "throws.hpp"
+#include "tune/record.hpp"
+
+namespace clpulse::test {
+namespace {
+
+/// Each run takes a second of the script's clock.
+struct Script : tune::Bench {
+  std::function<double(std::size_t point, std::size_t nth_sample)> time;
+  std::function<void(std::size_t point)> on_prepare = [](std::size_t) {};
+  std::vector<std::size_t> sampled;
+  std::set<std::size_t> prepared;
+  double clock = 0;
+
+  std::size_t samples_of(std::size_t point) const { return std::ranges::count(sampled, point); }
+  void prepare(std::size_t point) override {
+    ++clock;
+    on_prepare(point);
+    prepared.insert(point);
+  }
+  double sample(std::size_t point) override {
+    if (!prepared.contains(point)) throw std::logic_error("sampled before its warm-up and check");
+    ++clock;
+    const std::size_t nth = samples_of(point);
+    sampled.push_back(point);
+    return time(point, nth);
+  }
+  double seconds() override { return clock; }
+};
+
+/// Eight candidates, a to h, of which d is the fastest unless a test says otherwise.
+struct ScriptedContest : ScratchStore {
+  tune::Points points{std::vector<std::string>{"a", "b", "c", "d", "e", "f", "g", "h"}};
+  std::vector<double> times{40, 10.4, 90, 10, 50, 60, 10.2, 70};
+  Script script;
+  TuneOptions options;
+  std::string checks;
+
+  ScriptedContest() {
+    script.time = [this](std::size_t point, std::size_t) { return times[point]; };
+  }
+  tune::Journal journal() const { return {store, "key", points, checks}; }
+  std::string winner() {
+    tune::Journal opened = journal();
+    tune::hold({{.name = "job"}, points, 0, options}, script, opened);
+    return store.find_winner("key").value().configuration;
+  }
+};
+
+TEST_CASE_METHOD(ScriptedContest, "clear losers are dropped early and finalists measured again") {
+  CHECK(winner() == "d");
+  CHECK(store.find_winner("key")->time_ns == 10e6);
+  CHECK(script.samples_of(2) == 2);
+  CHECK(script.samples_of(1) >= 15);
+  const std::vector<std::size_t> last(script.sampled.end() - 6, script.sampled.end());
+  CHECK(last == std::vector<std::size_t>{3, 6, 1, 3, 6, 1});
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a lucky heat does not win") {
+  script.time = [&](std::size_t point, std::size_t nth) {
+    return point == 7 ? (nth < 5 ? 9 : 12) : times[point];
+  };
+  CHECK(winner() == "d");
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a disturbed sample does not lose") {
+  const std::size_t disturbed = GENERATE(0, 1, 2);
+  script.time = [&](std::size_t point, std::size_t nth) {
+    return point == 3 && nth == disturbed ? 1000 : times[point];
+  };
+  CHECK(winner() == "d");
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a device that slows down favours no one") {
+  script.time = [&](std::size_t point, std::size_t) {
+    return times[point] * (script.prepared.contains(3) ? 5 : 1);
+  };
+  CHECK(winner() == "d");
+}
+
+TEST_CASE_METHOD(ScriptedContest, "the fastest does not win if it is rejected, early or late") {
+  const std::size_t good_samples = GENERATE(0, 6, 25);
+  script.time = [&](std::size_t point, std::size_t nth) {
+    if (point == 3 && nth >= good_samples) throw tune::Rejected("broke");
+    return times[point];
+  };
+  CHECK(winner() == "g");
+  CHECK(journal().at(3).failure == "broke");
+}
+
+TEST_CASE_METHOD(ScriptedContest, "when nothing works the error says why and nothing is kept") {
+  checks = "exact;";
+  script.on_prepare = [](std::size_t point) { throw tune::Rejected(point == 2 ? "odd" : "usual"); };
+  const std::string error = refusal([&] { winner(); });
+  CHECK(contains(error, "a and 6 more: usual"));
+  CHECK(contains(error, "c: odd"));
+  CHECK(store.contents().winners.empty());
+  CHECK(store.contents().trials == 0);
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a budget ends the search, and includes the baseline") {
+  SECTION("tries") { options.max_tries = 3; }
+  SECTION("seconds") {
+    options.max_seconds = 25;
+    times.assign(8, 10);  // Heats of 4, 11 and 11 runs.
+  }
+  winner();
+  CHECK(script.prepared.size() == 3);
+  CHECK(script.sampled.front() == 0);
+}
+
+TEST_CASE_METHOD(ScriptedContest, "progress follows each trial, and a stopped tuning resumes") {
+  std::vector<TuneProgress> reports;
+  options.progress = [&](const TuneProgress& progress) {
+    reports.push_back(progress);
+    if (reports.size() == 5) throw Error(CL_SUCCESS, "stop");
+  };
+  REQUIRE(contains(refusal([&] { winner(); }), "stop"));
+  CHECK_FALSE(journal().winner());
+  script.prepared.clear();
+  CHECK(winner() == "d");
+  CHECK(script.prepared == std::set<std::size_t>{1, 3, 5, 6, 7});  // The rest, and old finalists.
+  REQUIRE(reports.size() == 9);
+  CHECK(reports[1].best == "b");
+  CHECK(reports[5].tried == 6);
+  CHECK(reports[5].fraction == 0.75);
+  CHECK(reports[8].finished);
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a killed tuning resumes, and gives up on what killed it twice") {
+  const int deaths = GENERATE(1, 2);
+  for (int death = 0; death < deaths; ++death) {
+    const pid_t child = fork_running([&] {
+      script.on_prepare = [](std::size_t point) { point == 3 && raise(SIGKILL); };
+      return !winner().empty();
+    });
+    REQUIRE(status_of(child) == 128 + SIGKILL);
+    CHECK(journal().at(2).time_ms == 90.0);
+  }
+  CHECK(winner() == (deaths == 1 ? "d" : "g"));
+  CHECK_FALSE(script.prepared.contains(2));
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a point that a living process is trying is no failure") {
+  journal().announce(3);
+  journal().announce(3);
+  CHECK(winner() == "d");
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a winner serves only the checks that it passed, or none") {
+  CHECK(winner() == "d");
+  checks = "exact;";
+  CHECK(journal().size() == 0);
+  script.on_prepare = [](std::size_t point) {
+    if (point == 3) throw tune::Rejected("wrong");
+  };
+  CHECK(winner() == "g");
+  CHECK(journal().winner() == 6U);
+  checks = "";
+  CHECK(journal().winner() == 6U);
+  checks = "function;";
+  CHECK_FALSE(journal().winner());
+}
+
+TEST_CASE("names and reasons stay text in the table and in CSV") {
+  const Tuning tuning(
+      std::make_shared<tune::Record>(tune::Record{
+          .trials = {{"=1+1", {}, 0.5}, {"b,c", {}, 2}, {"d", {}, {}, "no \"x\"\nhere"}}}),
+      0);
+  CHECK(tuning.csv() ==
+        "candidate,time_ms,failure\n\"'=1+1\",0.500000,\n\"b,c\",2.000000,\n"
+        "\"d\",failed,\"no \"\"x\"\"\nhere\"\n");
+  CHECK(contains(tuning.table(), "2.0000      4.00  b,c\n"));
+  CHECK(contains(tuning.table(), "d: no \"x\" here\n"));
+  CHECK(contains(tuning.table(1), "and 2 more"));
+}
+
+TEST_CASE("the progress bar redraws on a terminal, and elsewhere writes one line") {
+  TuneProgress progress{
+      .name = "job", .tried = 2, .total = 4, .fraction = 0.5, .best = std::string(99, 'x')};
+  SECTION("a terminal") {
+    const int master = posix_openpt(O_RDWR | O_NOCTTY);
+    REQUIRE(unlockpt(master) == 0);
+    const int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+    progress_bar(terminal)(progress);
+    close(terminal);
+    std::string drawn;
+    for (char c = 0; read(master, &c, 1) == 1;) drawn += c;
+    close(master);
+    CHECK(drawn.starts_with("\r\x1b[Kclpulse: tuning job [########        ] 2/4"));
+    CHECK(drawn.size() == 4 + 79);
+  }
+  SECTION("a file") {
+    const Warnings output;
+    progress_bar()(progress);
+    progress.finished = true;
+    progress_bar()(progress);
+    CHECK(output.count() == 1);
+    CHECK(output.text().starts_with("clpulse: tuning job"));
+  }
+}
+
+}  // namespace
+}  // namespace clpulse::test
