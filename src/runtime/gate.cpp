@@ -30,11 +30,13 @@ Gate::Gate(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
   user_event_ = make_user_event(queue_->context());
   barrier_ = std::make_unique<Pending>(queue_->enqueue_barrier(user_event_.get()), queue_);
   place_ = queue_->next_place();
+  ++queue_->closed_gates;
 }
 
 void Gate::open(cl_int status) {
   if (opened_.exchange(true)) return;
   if (status < 0) queue_->fail_from(place_, status);
+  --queue_->closed_gates;
   // Such a driver aborts on failing a command whose event nobody holds, and we cannot hold those of
   // the program. So they run, and only the library's waits report the failure.
   if (queue_->quirks().fragile_failures) status = CL_COMPLETE;
@@ -44,7 +46,7 @@ void Gate::open(cl_int status) {
 void hold_back(const std::shared_ptr<QueueState>& queue, Pending& event) {
   // Polling also flushes the event's queue, without which some drivers never get to it.
   if (completed(event.poll())) return;
-  if (event.context() != queue->context()) {
+  if (event.context() != queue->context() || event.may_fail_unseen()) {
     event.listen([gate = std::make_shared<Gate>(queue)](cl_int status) { gate->open(status); });
     return;
   }

@@ -35,6 +35,11 @@ Pending::Pending(Owned<cl_event> event, std::shared_ptr<QueueState> queue)
       born_(backend::now()) {}
 
 Pending::~Pending() {
+  if (entry_) {
+    const auto adopted = queue_->adopted.lock();
+    const auto found = adopted->find(event());
+    if (found != adopted->end() && found->second.expired()) adopted->erase(found);
+  }
   if (queue_ && queue_->quirks().fragile_failures && known_status() != CL_COMPLETE) {
     release_when_safe(std::move(event_));
   }
@@ -58,6 +63,12 @@ std::shared_ptr<Pending> Pending::adopt(cl_event event) {
 
   const bool ended = poller::status_of(backend::loader(), event) <= CL_COMPLETE;
   pending->entry_ = std::make_unique<Timeline::Entry>(ended);
+  {
+    const auto adopted = state->adopted.lock();
+    std::weak_ptr<Pending>& known = (*adopted)[event];
+    if (auto earlier = known.lock()) return earlier;
+    known = pending;
+  }
   // The engine's flush comes later and serves many commands, which may then all end at once.
   if (!ended && !state->timeline().has_clock()) pending->flush();
   pending->follow();

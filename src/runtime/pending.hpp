@@ -33,6 +33,11 @@ class Pending : public std::enable_shared_from_this<Pending> {
   /// Null for a user event.
   const std::shared_ptr<QueueState>& queue() const { return queue_; }
 
+  /// Whether it may end in a failure that the driver knows nothing of.
+  bool may_fail_unseen() const {
+    return queue_ && queue_->quirks().fragile_failures && queue_->may_overrule(place_);
+  }
+
   /// The final status if that is known, else CL_QUEUED. It makes no driver call.
   cl_int known_status() const { return status_.load(std::memory_order_acquire); }
   bool ended() const { return known_status() <= CL_COMPLETE; }

@@ -1,7 +1,7 @@
 #include "runtime/queue_state.hpp"
 
+#include <algorithm>
 #include <limits>
-#include <unordered_map>
 
 #include "runtime/backend.hpp"
 #include "runtime/info.hpp"
@@ -114,10 +114,16 @@ void QueueState::fail_from(std::uint64_t place, cl_int status) {
   failed_spans_.lock()->push_back({place, kOpenEnded, status});
 }
 
+bool QueueState::may_overrule(std::uint64_t place) {
+  return closed_gates != 0 ||
+         std::ranges::any_of(*failed_spans_.lock(),
+                             [&](const FailedSpan& span) { return span.holds(place); });
+}
+
 cl_int QueueState::verdict(std::uint64_t place, cl_int status) {
   const auto spans = failed_spans_.lock();
   for (FailedSpan& span : *spans) {
-    if (place <= span.first || place >= span.end) continue;
+    if (!span.holds(place)) continue;
     if (span.end == kOpenEnded) span.end = places_;
     status = span.status;
   }

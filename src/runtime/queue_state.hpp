@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "common/guarded.hpp"
@@ -51,6 +52,12 @@ class QueueState {
   /// The status of the ended command at `place`, of which the driver said `status`.
   cl_int verdict(std::uint64_t place, cl_int status);
 
+  /// Whether `verdict` may come to differ from the driver's word.
+  bool may_overrule(std::uint64_t place);
+
+  std::atomic<std::size_t> closed_gates = 0;
+  /// A command that is adopted twice is followed and timed once.
+  Guarded<std::unordered_map<cl_event, std::weak_ptr<Pending>>> adopted;
   /// The marker that the last Queue::query left behind.
   Guarded<std::weak_ptr<Pending>> probe;
 
@@ -59,6 +66,8 @@ class QueueState {
     std::uint64_t first;
     std::uint64_t end;
     cl_int status;
+
+    bool holds(std::uint64_t place) const { return first < place && place < end; }
   };
 
   cl_device_id device_;

@@ -39,10 +39,8 @@ void Timeline::saw_complete(Entry& entry, cl_event event, poller::Instant seen) 
   poller::Evidence& evidence = entry.evidence_;
   entry.raw_ = raw;
   evidence.is_marker = is_marker;
-  // A command that ended unseen may be the last one over again.
-  if (!entry.ended_unseen_ && entry.adopted_ > history->last_seen) {
-    evidence.previous_raw = history->last_raw;
-  }
+  const bool adopted_again = entry.ended_unseen_ && event == history->last_event;
+  if (!adopted_again) evidence.previous_raw = history->last_raw;
   const bool ticking = raw && poller::is_reading(raw->queued) && raw->queued != raw->ended &&
                        raw != evidence.previous_raw;
   const bool believed = ticking && !is_marker && poller::plausible(*raw);
@@ -77,6 +75,7 @@ void Timeline::saw_complete(Entry& entry, cl_event event, poller::Instant seen) 
 
   history->has_clock = history->has_clock || believed;
   history->last_seen = seen;
+  history->last_event = event;
   history->last_raw = raw;
   if (!is_marker) history->last_believed = believed ? raw : std::nullopt;
 }

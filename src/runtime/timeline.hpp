@@ -45,6 +45,7 @@ class Timeline {
     bool has_clock = false;
     /// Added to the host's clock, it gives the device's.
     std::int64_t offset = 0;
+    cl_event last_event = nullptr;  ///< Only for comparing: it may be gone.
     std::optional<poller::Times> last_raw;
     std::optional<poller::Times> last_believed;
     poller::Instant last_seen;

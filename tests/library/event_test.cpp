@@ -113,6 +113,8 @@ TEST_CASE_METHOD(OnQueue, "a failure reaches every waiter of an event", "[gates]
     CHECK_THROWS_AS(Queue().wait_event(event), CommandError);
   }
   CHECK_THROWS_AS(timed.elapsed_time(timed), CommandError);
+  timed.record(queue);
+  CHECK(timed.elapsed_time(timed) == 0);
 }
 
 TEST_CASE_METHOD(OnQueue, "threads may record and wait on one event") {

@@ -79,6 +79,18 @@ TEST_CASE_METHOD(OnQueue, "a failure in another context reaches the queue's next
   queue.synchronize();
 }
 
+TEST_CASE_METHOD(OnQueue, "such a failure passes on to a queue that waits for this one",
+                 "[gates]") {
+  const cl::Device device(queue.device(), true);
+  cl::UserEvent foreign{cl::Context(device)};
+  const Queue next;
+  queue.wait_event(Command(foreign));
+  next.wait_event(queue.record_event());
+  const Event last = next.record_event();
+  foreign.setStatus(CL_OUT_OF_RESOURCES);
+  CHECK_THROWS_AS(last.synchronize(), CommandError);
+}
+
 TEST_CASE("a host function runs in queue order, and holds back later commands", "[gates]") {
   const Queue queue({.out_of_order = GENERATE(false, true)});
   const Work before(queue, kMoment);

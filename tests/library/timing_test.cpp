@@ -131,6 +131,7 @@ TEST_CASE("unequal commands with no waits between them get their own durations")
     const Command first(slow.event());
     const Work quick(queue, 6ms);
     const Command second(quick.event());
+    const Command adopted_again(quick.event());
     const Timestamps times = second.timestamps();
     CHECK(ordered(times));
     if (!profiling) CHECK(times.source >= TimeSource::host);
@@ -146,6 +147,49 @@ TEST_CASE("a duration that nobody measured is marked as unknown") {
   const Timestamps times = Command(work.event()).timestamps();
   CHECK(ordered(times));
   CHECK(times.source == TimeSource::unknown);
+}
+
+TEST_CASE_METHOD(OnQueue, "a driver with no clock is timed by the host", "[.no-clock]") {
+  const cl::Program program(context, R"(
+    kernel void churn(global uint* data) {
+      uint x = get_global_id(0);
+      for (int i = 0; i < 2000; ++i) x = x * x + i;
+      data[get_local_id(0)] = x;
+    })",
+                            true);
+  const cl::Buffer data(context, CL_MEM_READ_WRITE, 32 * sizeof(cl_uint));
+  cl::Kernel kernel(program, "churn");
+  kernel.setArg(0, data);
+  const auto launch = [&](std::size_t groups) {
+    cl::Event event;
+    plain.enqueueNDRangeKernel(kernel, {}, groups * 32, 32, nullptr, &event);
+    return Command(event);
+  };
+  launch(1).wait();
+  CHECK(in_some_try([&] {
+    Event start(kTimed);
+    Event middle(kTimed);
+    Event end(kTimed);
+    const auto began = Clock::now();
+    start.record(queue);
+    const Command quick = launch(500);
+    middle.record(queue);
+    const Command slow = launch(2000);
+    end.record(queue);
+    const Elapsed all = start.elapsed(end);
+    const double wall = milliseconds(Clock::now() - began);
+    CHECK(all.source == TimeSource::host);
+    CHECK(all.milliseconds <= wall);
+    CHECK(ordered(slow.timestamps()));
+    CHECK(slow.timestamps().source >= TimeSource::host);
+    const auto is_share = [&](double time, double share) {
+      return std::abs(time / wall - share) < 0.1;
+    };
+    return is_share(start.elapsed(middle).milliseconds, 0.2) &&
+           is_share(middle.elapsed(end).milliseconds, 0.8) &&
+           is_share(milliseconds(quick.timestamps().duration()), 0.2) &&
+           is_share(milliseconds(slow.timestamps().duration()), 0.8);
+  }));
 }
 
 }  // namespace clpulse::test
