@@ -4,11 +4,11 @@
 #include <pthread.h>
 
 #include <charconv>
-#include <cstdlib>
 #include <map>
 
 #include "common/guarded.hpp"
 #include "common/message.hpp"
+#include "common/variables.hpp"
 #include "store/file.hpp"
 
 namespace clpulse::store {
@@ -36,23 +36,19 @@ HealthByFile& health_by_file() {
   return *health;
 }
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::filesystem::path folder_from_environment() {
-  if (const auto own = variable("CLPULSE_CACHE_DIR"); !own.empty()) return own;
+  if (const auto own = text_variable("CLPULSE_CACHE_DIR"); !own.empty()) return own;
   // The XDG specification says to ignore a relative path.
-  if (const std::filesystem::path xdg = variable("XDG_CACHE_HOME"); xdg.is_absolute()) {
+  if (const std::filesystem::path xdg = text_variable("XDG_CACHE_HOME"); xdg.is_absolute()) {
     return xdg / "clpulse";
   }
-  const std::filesystem::path home = variable("HOME");
+  const std::filesystem::path home = text_variable("HOME");
   return home.empty() ? home : home / ".cache/clpulse";
 }
 
 std::optional<std::int64_t> cap_from_environment() {
-  const std::string_view text = variable("CLPULSE_CACHE_MAX_MB");
+  const std::string value = text_variable("CLPULSE_CACHE_MAX_MB");
+  const std::string_view text = value;
   if (text.empty()) return std::nullopt;
   std::uint32_t megabytes = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);

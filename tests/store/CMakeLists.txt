@@ -1,7 +1,7 @@
 # The store, and what the library keeps in it.
 clpulse_test_program(store_tests
   SOURCES store_test.cpp faults_test.cpp command_test.cpp includes_test.cpp program_cache_test.cpp
-    execution_profile_test.cpp
+    execution_profile_test.cpp profiler_test.cpp
   LIBRARIES clpulse_runtime clpulse_clhpp ${CMAKE_DL_LIBS})
 find_program(CLPULSE_PROTOC protoc REQUIRED)
 target_compile_definitions(store_tests PRIVATE CLPULSE_PROTOC="${CLPULSE_PROTOC}")
