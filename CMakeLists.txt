@@ -20,6 +20,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(repro)
 
 if(CLPULSE_BUILD_EXTRAS)
   add_subdirectory(examples)

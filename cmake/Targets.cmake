@@ -35,3 +35,19 @@ add_library(clpulse_clhpp INTERFACE)
 target_compile_definitions(clpulse_clhpp INTERFACE CL_HPP_ENABLE_EXCEPTIONS
   CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=110)
 target_link_libraries(clpulse_clhpp INTERFACE OpenCL::OpenCL Threads::Threads)
+
+# clpulse_add_layer(NAME SOURCE...): a module for OPENCL_LAYERS. It is loaded into other people's
+# processes, so it exports only the loader's entry points, brings its own hidden C++ runtime, and is
+# never unloaded from under its threads. One translation unit lets the hooks inline.
+function(clpulse_add_layer name)
+  set(exports ${PROJECT_SOURCE_DIR}/src/common/layer_exports.map)
+  add_library(${name} MODULE ${ARGN})
+  target_link_libraries(${name} PRIVATE clpulse_common ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
+    LINKER:--gc-sections LINKER:--as-needed)
+  if(NOT CLPULSE_SANITIZE)  # The sanitizers intercept the shared runtime.
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+  endif()
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports}
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()

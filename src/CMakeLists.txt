@@ -1,5 +1,6 @@
 add_subdirectory(common)
 add_subdirectory(poller)
+add_subdirectory(layer)
 add_subdirectory(store)
 add_subdirectory(runtime)
 add_subdirectory(tune)

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <string>
+#include <vector>
 
 namespace clpulse::cli {
 
@@ -8,5 +10,14 @@ namespace clpulse::cli {
 // throws a std::exception whose message is for the user.
 
 void add_cache(CLI::App& app, int& status);
+
+/// The words after "--". They never pass through the parser, which would interpret some.
+using Command = std::vector<std::string>;
+
+void add_run(CLI::App& app, const Command& command, int& status);
+void add_simulate(CLI::App& app, const Command& command, int& status);
+
+/// Describes the command in a subcommand's help, and makes its absence an error.
+void require_command(CLI::App& subcommand, const Command& command);
 
 }  // namespace clpulse::cli

@@ -1,4 +1,4 @@
-add_library(clpulse_common STATIC child.cpp message.cpp names.cpp variables.cpp)
+add_library(clpulse_common STATIC child.cpp layer_entry.cpp message.cpp names.cpp variables.cpp)
 target_include_directories(clpulse_common PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(clpulse_common SYSTEM PUBLIC ${OpenCL_INCLUDE_DIRS})
 target_link_libraries(clpulse_common PUBLIC fmt::fmt-header-only Threads::Threads)

@@ -26,6 +26,7 @@ class Guarded {
     T* value_;
   };
 
+  Guarded() : value_() {}
   template <typename... Args>
   explicit Guarded(Args&&... args) : value_(std::forward<Args>(args)...) {}
 

@@ -102,14 +102,19 @@ cl_int Engine::accept(Locked& state, const Request& request, const Placement& pl
 }
 
 cl_int Engine::sleep_on(cl_event event, const Placement& placement) noexcept {
-  cl_int status = status_of(driver_, event);
-  if (status <= CL_COMPLETE) return status;
+  const cl_int status = status_of(driver_, event);
+  return status <= CL_COMPLETE ? status : await_sighting(event, placement);
+}
+
+cl_int Engine::await_sighting(cl_event event, const Placement& placement) noexcept {
+  cl_int status = kAbandoned;
   Sleeper sleeper;
   const Request request{event, Listener::waiter, CL_COMPLETE, Sleeper::wake, &sleeper};
   if (!this_thread().is_polling && !this_thread().is_releasing &&
       watch(request, placement) == CL_SUCCESS) {
     status = sleeper.sleep();
   }
+  if (status > CL_COMPLETE) status = status_of(driver_, event);
   for (Duration pause = 20us; status > CL_COMPLETE; pause = std::min<Duration>(2 * pause, 2ms)) {
     if (placement.queue != nullptr) driver_.clFlush(placement.queue);
     std::this_thread::sleep_for(pause);
@@ -212,6 +217,7 @@ void Engine::end_gate_change(cl_event user_event, cl_int status) noexcept {
        track = ledger.polled().after(*track)) {
     if (track->queue == nullptr) continue;
     track->disturbed = true;
+    track->overtaking = track->has_leaky_gate;
     track->sweep_owed = track->sweep_owed || status < 0 || !track->in_order;
     ledger.schedule(*track, kAtOnce);
   }

@@ -38,6 +38,9 @@ class Engine {
   /// where the engine cannot help, the calling thread polls.
   cl_int sleep_on(cl_event event, const Placement& placement) noexcept;
 
+  /// The same, but sleeps until the engine itself has seen the end, and told earlier listeners.
+  cl_int await_sighting(cl_event event, const Placement& placement) noexcept;
+
   /// A number later than every registration so far, to begin a Scope with.
   Ticket now() const { return Ticket{tickets_.load(std::memory_order_relaxed)}; }
   /// Whether anything was ever watched.
@@ -60,6 +63,7 @@ class Engine {
   /// callbacks still pending to the driver, since a destructor may yet wait for one.
   void stop(bool hand_back) noexcept;
   void resume() noexcept;
+  bool stopped() { return state_.lock()->stopped; }
 
   /// By hand: one pass, which returns when the next is wanted, and one call if any is ready.
   Instant poll();

@@ -114,7 +114,10 @@ void Ledger::insert(Command& command, const Placement& placement) {
   if (!track.needs_polling()) {
     track.fresh = true;
     track.ever_flushed = track.has_strays = track.sweep_owed = false;
+    track.has_leaky_gate = track.overtaking = false;
   }
+  if (track.has_leaky_gate && !command.gated) track.overtaking = track.fresh = true;
+  if (placement.leaky_gates && placement.gated_since) track.has_leaky_gate = true;
   if (!track.in_order) return track.hot.push_back(command);
 
   Command* ahead = track.pending.back();

@@ -67,6 +67,7 @@ void Poller::visit(Locked& state, Track& track) {
   }
 
   const Instant now = clock_();
+  if (sweep) track.sweep_cost = now - asked;
   if (sweep || (ended != 0 && track.in_order)) track.last_sweep = now;
   if (ended != 0) {
     track.pacer.saw_ended(now, ended);
@@ -92,7 +93,9 @@ void Poller::flush_if_owed(Locked& state, Track& track) {
 std::size_t Poller::poll_in_order(Locked& state, Track& track) {
   std::size_t ended = 0;
   // A backlog is left for the next pass, so that delivery and other queues get their turn.
-  for (const std::size_t most : {std::size_t{2}, std::size_t{16}, kBatch}) {
+  for (std::size_t most : {std::size_t{2}, std::size_t{16}, kBatch}) {
+    // Inline listeners are told how many commands ended together.
+    if (!track.pending.empty() && track.pending.front()->has_inline) most = kBatch;
     count_ = 0;
     for (Command* command = track.pending.front(); command != nullptr && count_ < most;
          command = track.pending.after(*command)) {
@@ -215,11 +218,17 @@ std::size_t Poller::settle(Locked& state) {
     }
     if (!any) break;
     state.unlock();
+    Sighting& sighting = this_thread().sighting;
+    sighting = {.at = clock_(),
+                .together = static_cast<std::uint32_t>(
+                    std::count_if(statuses_.begin(), statuses_.begin() + count_,
+                                  [](cl_int status) { return status <= CL_COMPLETE; }))};
     for (std::size_t i = 0; i < count_; ++i) {
       for (Call* call = taken[i].front(); call != nullptr; call = taken[i].after(*call)) {
         if (call->notify != nullptr) call->notify(events_[i], statuses_[i], call->data);
       }
       told[i].append(taken[i]);
+      if (statuses_[i] <= CL_COMPLETE) ++sighting.index;
     }
     state.lock();
   }
@@ -272,13 +281,14 @@ Instant Poller::next_sweep(const Track& track, Instant now) const {
   if (track.in_order ? track.pending.front() == track.pending.back() : track.pending.empty()) {
     return kNever;
   }
-  const bool expected = track.sweep_owed || track.has_strays || !track.in_order;
-  const Duration least = track.sweep_owed ? 200us + size * 2us
-                         : expected       ? size * 20us
-                                          : size * 10ms;
-  const Duration most = std::max<Duration>({least, kLongestPause, size * 500us});
+  if (track.sweep_owed) return track.last_sweep + 100us + 4 * track.sweep_cost;
   const Duration quiet = track.pacer.waited(now) - (now - track.last_sweep);
-  return track.last_sweep + std::clamp(quiet / (expected ? 4 : 1), least, most);
+  if (track.in_order && !track.has_strays && !track.overtaking) {
+    return track.last_sweep + std::max<Duration>(size * 10ms, std::min<Duration>(quiet, 1s));
+  }
+  const Duration least = 100us + std::max<Duration>(size * 2us, 10 * track.sweep_cost);
+  const Duration most = std::max({least, kLongestPause, 1000 * track.sweep_cost});
+  return track.last_sweep + std::clamp(quiet / (track.overtaking ? 16 : 4), least, most);
 }
 
 Instant Poller::next_poll(Locked& state, const Track& track, Instant now) const {
@@ -288,7 +298,7 @@ Instant Poller::next_poll(Locked& state, const Track& track, Instant now) const 
   if (track.eager == 0) {
     pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
   } else if (track.in_order && state->ledger.still_gated(*head) && !head->has_early) {
-    pause = track.pacer.waited(now) < kSpin ? kSpin : kLongestPause;
+    pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestPause);
   } else if (track.hints_trusted && !head->has_early && !(track.has_strays && !track.in_order) &&
              pause != 0ns) {
     const bool unarmed = !head->hint_tried && track.in_order;

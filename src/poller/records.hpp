@@ -85,6 +85,10 @@ struct Track : Link {
   bool sweep_owed = false;
   bool has_strays = false;  ///< The oldest command may not be the next to change.
 
+  bool has_leaky_gate = false;  ///< Holds a gated command that others can overtake.
+  bool overtaking = false;      ///< And one of those others may be running.
+  Duration sweep_cost{};
+
   bool hints_allowed = true;
   bool hints_trusted = false;
   std::uint32_t hints_missed = 0;

@@ -50,6 +50,14 @@ struct State {
 
 using Locked = Guarded<State>::Access;
 
+/// How the command that an inline listener is being told of was seen to end.
+struct Sighting {
+  Instant at;
+  /// How many commands of its queue had ended since the last look, and its place among them.
+  std::uint32_t together = 1;
+  std::uint32_t index = 0;
+};
+
 /// What the calling thread is doing for the engine.
 struct ThisThread {
   /// It makes OpenCL calls, so a hint that arrives on it was set off by one of them.
@@ -59,6 +67,7 @@ struct ThisThread {
   /// It is polling, and so cannot sleep on the engine.
   bool is_polling = false;
   bool is_releasing = false;
+  Sighting sighting;
 };
 
 ThisThread& this_thread();

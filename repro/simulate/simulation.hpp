@@ -1,0 +1,78 @@
+// Simulated drivers: layers over a real POCL that add one driver's faults.
+#pragma once
+
+#include <CL/cl_icd.h>
+
+#include <vector>
+
+#include "common/enqueue_calls.hpp"
+#include "common/info.hpp"
+
+namespace clpulse::simulate {
+
+using Table = cl_icd_dispatch;
+
+// Each keeps a copy of the table as what lies beneath it, and then puts its own functions in.
+void beignet(Table& table);
+void beignet_identity(Table& table);
+void on_demand(Table& table);
+void needs_flush(Table& table);
+void spin_wait(Table& table);
+void bad_timestamps(Table& table);
+void stuck(Table& table);
+
+inline cl_int real_status(const Table& real, cl_event event) {
+  return info_of<cl_int>(real.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
+inline cl_command_queue real_queue(const Table& real, cl_event event) {
+  return info_of<cl_command_queue>(real.clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
+}
+
+inline cl_context context_of(const Table& real, cl_command_queue queue) {
+  return info_of<cl_context>(real.clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+}
+
+/// Whether the real driver should be left to refuse the call.
+inline bool malformed(const Submission& asked) {
+  return asked.queue == nullptr || (asked.wait_count == 0) != (asked.wait_list == nullptr);
+}
+
+/// Whether the real clWaitForEvents would wait on the list, rather than refuse it.
+inline bool waitable(const Table& real, cl_uint count, const cl_event* events) {
+  if (count == 0 || events == nullptr) return false;
+  const auto context = [&](cl_uint i) {
+    return info_of<cl_context>(real.clGetEventInfo, events[i], CL_EVENT_CONTEXT);
+  };
+  for (cl_uint i = 0; i < count; ++i) {
+    if (events[i] == nullptr || context(i) != context(0)) return false;
+  }
+  return true;
+}
+
+/// Submits the command with one more event in its wait list.
+inline cl_int submit_behind(cl_event extra, Submission submission, Submit submit) {
+  std::vector<cl_event> waits(submission.waits().begin(), submission.waits().end());
+  waits.push_back(extra);
+  submission.wait_count = static_cast<cl_uint>(waits.size());
+  submission.wait_list = waits.data();
+  return submit(submission);
+}
+
+/// Gives the event to the program if it asked for it, and releases it otherwise.
+inline void hand_over(const Table& real, cl_event event, const Submission& asked, cl_int error) {
+  if (asked.event != nullptr && error == CL_SUCCESS) {
+    *asked.event = event;
+  } else {
+    real.clReleaseEvent(event);
+  }
+}
+
+/// A process's one T. Never destroyed, since exit handlers may still call OpenCL.
+template <typename T>
+T& everlasting() {
+  static T& value = *new T;
+  return value;
+}
+
+}  // namespace clpulse::simulate

@@ -1,0 +1,158 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <memory>
+#include <sstream>
+
+#include "cli/launch.hpp"
+#include "cli/loaders.hpp"
+#include "cli/parts.hpp"
+#include "cli/subcommands.hpp"
+#include "common/message.hpp"
+#include "common/report_file.hpp"
+#include "common/variables.hpp"
+
+namespace clpulse::cli {
+namespace {
+
+struct RunOptions {
+  std::map<std::string, std::string> variables;
+  std::string loader;
+};
+
+// Where the layer, in any process of the command, says that it loaded and what --check found.
+class ReportFile {
+ public:
+  ReportFile() {
+    for (const std::string& folder :
+         {text_variable("TMPDIR"), std::string("/tmp"), std::string("/dev/shm")}) {
+      std::string name = folder + "/clpulse-run-XXXXXX";
+      const int file = folder.starts_with('/') ? mkstemp(name.data()) : -1;
+      if (file < 0) continue;
+      close(file);
+      path_ = name;
+      return;
+    }
+    throw std::runtime_error("cannot make a temporary file; set TMPDIR to a writable folder");
+  }
+  ReportFile(const ReportFile&) = delete;
+  ReportFile& operator=(const ReportFile&) = delete;
+  ~ReportFile() { unlink(path_.c_str()); }
+
+  const std::string& path() const { return path_; }
+  std::string contents() const {
+    std::ostringstream text;
+    text << std::ifstream(path_).rdbuf();
+    return text.str();
+  }
+
+ private:
+  std::string path_;
+};
+
+// A preloaded library answers for its soname, so this reaches programs that dlopen the loader too.
+void put_loader_in_front(const std::string& choice) {
+  std::vector<Loader> candidates =
+      choice == "auto" ? find_loaders() : std::vector{inspect_loader(choice)};
+  std::erase_if(candidates, [](const Loader& loader) { return !loader.supports_layers; });
+  if (candidates.empty()) {
+    throw std::runtime_error(choice == "auto"
+                                 ? "--loader auto: no loader here supports layers; install "
+                                   "ocl-icd-libopencl1 2.3 or later"
+                                 : "--loader: '" + choice +
+                                       "' is not an OpenCL loader that supports layers");
+  }
+  const std::string path = absolute(candidates.front().path);
+  if (path.find_first_of(": ") != std::string::npos) {
+    throw std::runtime_error("--loader: LD_PRELOAD cannot name '" + path +
+                             "', which has a space or a colon in it");
+  }
+  // Last among the preloads, since a sanitizer's runtime must stay first.
+  setenv("LD_PRELOAD", joined({text_variable("LD_PRELOAD"), path}).c_str(), 1);
+}
+
+std::string why_layer_never_loaded() {
+  const std::vector<Loader> loaders = find_loaders();
+  if (!loaders.empty() && !loaders.front().supports_layers) {
+    return "The OpenCL loader " + loaders.front().path.string() +
+           " does not support layers. Run again with `--loader auto` to put one that does in "
+           "front.";
+  }
+  return "Either the program made no OpenCL call, or no driver is installed (see `clpulse "
+         "doctor`), "
+         "or it has a loader of its own without layers (try `--loader auto`), or it is setuid or "
+         "clears OPENCL_LAYERS.";
+}
+
+int run_under_layer(const RunOptions& options, const Command& command) {
+  for (const auto& [name, value] : options.variables) setenv(name.c_str(), value.c_str(), 1);
+  if (!options.loader.empty()) put_loader_in_front(options.loader);
+  setenv("OPENCL_LAYERS", layers_with_ours().c_str(), 1);
+  const std::string outer_report = text_variable(report_file::kVariable);
+
+  Ending ending;
+  std::string report;
+  {
+    const ReportFile file;
+    setenv(report_file::kVariable, file.path().c_str(), 1);
+    ending = supervise(command);
+    report = file.contents();
+  }
+  if (std::filesystem::exists(outer_report)) std::ofstream(outer_report, std::ios::app) << report;
+
+  const bool loaded = report.find(report_file::kLoaded) != std::string::npos;
+  if (ending.started && !loaded) say("the layer never loaded. " + why_layer_never_loaded());
+  const bool checking = text_variable("CLPULSE_CHECK") == "1";
+  const bool failed =
+      checking && (!loaded || report.find(report_file::kCheckFailed) != std::string::npos);
+  const int status = pass_on(ending);
+  return status == 0 && failed ? EXIT_FAILURE : status;
+}
+
+// An option that only sets the variable of the same name.
+CLI::Option* add_variable_option(CLI::App& run, RunOptions& options, const std::string& flag,
+                                 const std::string& variable, const std::string& help) {
+  return run.add_option_function<std::string>(
+      flag, [&options, variable](const std::string& value) { options.variables[variable] = value; },
+      help + " [" + variable + "]");
+}
+
+CLI::Option* add_variable_flag(CLI::App& run, RunOptions& options, const std::string& flag,
+                               const std::string& variable, const std::string& help) {
+  return run.add_flag_callback(
+      flag, [&options, variable] { options.variables[variable] = "1"; },
+      help + " [" + variable + "=1]");
+}
+
+}  // namespace
+
+void add_run(CLI::App& app, const Command& command, int& status) {
+  auto options = std::make_shared<RunOptions>();
+  CLI::App& run = *app.add_subcommand("run", "Run a program under the layer");
+  add_variable_option(run, *options, "--callbacks", "CLPULSE_CALLBACKS",
+                      "Who delivers callbacks; clpulse by default")
+      ->check(CLI::IsMember({"clpulse", "driver"}));
+  add_variable_option(run, *options, "--wait", "CLPULSE_WAIT",
+                      "Wait in the driver, the default, or sleep")
+      ->check(CLI::IsMember({"driver", "sleep"}));
+  add_variable_option(run, *options, "--hang-after", "CLPULSE_HANG_AFTER",
+                      "Report what is pending this long")
+      ->type_name("SECONDS")
+      ->check([](const std::string& value) {
+        return parse_seconds(value, false)
+                   ? std::string()
+                   : "'" + value + "' is not a positive number of seconds, up to a year";
+      });
+  add_variable_flag(run, *options, "--check", "CLPULSE_CHECK",
+                    "Fail if the program relies on clpulse, or leaks events");
+  run.add_option("--loader", options->loader,
+                 "Put this OpenCL loader, or the first that supports layers, in front")
+      ->type_name("auto|FILE")
+      ->envname("CLPULSE_LOADER");
+  require_command(run, command);
+  run.final_callback([options, &command, &status] { status = run_under_layer(*options, command); });
+}
+
+}  // namespace clpulse::cli

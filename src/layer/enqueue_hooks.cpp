@@ -1,0 +1,61 @@
+// Fits each clEnqueue function to the one path in enqueue.cpp.
+
+#include <algorithm>
+
+#include "layer/enqueue.hpp"
+
+namespace clpulse::layer {
+namespace {
+
+struct EnqueueHook {
+  static const Driver& next() { return driver(); }
+
+  template <auto Slot, cl_command_type Type, typename Arguments>
+  static cl_int enqueue(const Arguments& arguments, const Submission& asked, Submit submit) {
+    return layer::enqueue({.type = Type, .kernel = kernel_of<Type>(arguments)}, asked, submit);
+  }
+};
+
+// The three calls from OpenCL 1.0 have shapes of their own.
+
+cl_int enqueue_marker(cl_command_queue queue, cl_event* event) {
+  if (event == nullptr) return driver().clEnqueueMarker(queue, event);
+  return enqueue({.type = CL_COMMAND_MARKER}, {.queue = queue, .event = event},
+                 [](const Submission& submission) {
+                   return driver().clEnqueueMarker(submission.queue, submission.event);
+                 });
+}
+
+cl_int enqueue_barrier(cl_command_queue queue) {
+  return enqueue(
+      {.type = CL_COMMAND_BARRIER, .has_event = false}, {.queue = queue},
+      [](const Submission& submission) { return driver().clEnqueueBarrier(submission.queue); });
+}
+
+cl_int enqueue_wait_for_events(cl_command_queue queue, cl_uint count, const cl_event* events) {
+  const Submission asked{.queue = queue, .wait_count = count, .wait_list = events};
+  const std::shared_ptr<Queue> known = known_queue(queue);
+  const bool well_formed = count != 0 && events != nullptr &&
+                           std::ranges::find(asked.waits(), nullptr) == asked.waits().end();
+  if (known != nullptr && known->device.has_marker_lists && well_formed) {
+    // The same command by its newer name, which has an event to track. POCL lacks the old one.
+    return enqueue_call<EnqueueHook, &Driver::clEnqueueBarrierWithWaitList, CL_COMMAND_BARRIER,
+                        kNeverBlocks, cl_int>(queue, count, events,
+                                              static_cast<cl_event*>(nullptr));
+  }
+  return enqueue({.type = CL_COMMAND_BARRIER, .has_event = false}, asked,
+                 [&](const Submission& submission) {
+                   return driver().clEnqueueWaitForEvents(submission.queue, count, events);
+                 });
+}
+
+}  // namespace
+
+void hook_enqueues(Driver& table) {
+  hook_enqueue_calls<EnqueueHook>(table);
+  table.clEnqueueMarker = boundary<enqueue_marker>;
+  table.clEnqueueBarrier = boundary<enqueue_barrier>;
+  table.clEnqueueWaitForEvents = boundary<enqueue_wait_for_events>;
+}
+
+}  // namespace clpulse::layer
