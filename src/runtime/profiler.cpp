@@ -11,9 +11,7 @@
 #include "runtime/program_key.hpp"
 
 namespace clpulse {
-namespace {
-
-using runtime::info;
+namespace runtime {
 
 struct StepTime {
   std::int64_t ns = 0;
@@ -25,6 +23,14 @@ struct ProfiledStep {
   // Its parameter is a queue with profiling, on the same device.
   std::function<StepTime(cl_command_queue)> run;
 };
+
+}  // namespace runtime
+
+namespace {
+
+using runtime::info;
+using runtime::ProfiledStep;
+using runtime::StepTime;
 
 template <typename Enqueue>
 StepTime time_command(std::string_view doing, const Enqueue& enqueue) {
