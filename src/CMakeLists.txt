@@ -1,6 +1,7 @@
 add_subdirectory(common)
 add_subdirectory(poller)
 add_subdirectory(layer)
+add_subdirectory(probe)
 add_subdirectory(store)
 add_subdirectory(runtime)
 add_subdirectory(tune)

@@ -20,6 +20,7 @@ int dispatch(int argc, char** argv) {
   int status = 0;
   add_run(app, command, status);
   add_simulate(app, command, status);
+  add_doctor(app, status);
   add_cache(app, status);
   app.set_version_flag("--version", "clpulse " CLPULSE_VERSION);
   for (CLI::App* subcommand : app.get_subcommands({})) {

@@ -1,14 +1,12 @@
-#include <unistd.h>
-
 #include <cstdlib>
 #include <fstream>
 #include <map>
 #include <memory>
-#include <sstream>
 
 #include "cli/launch.hpp"
 #include "cli/loaders.hpp"
 #include "cli/parts.hpp"
+#include "cli/report_channel.hpp"
 #include "cli/subcommands.hpp"
 #include "common/message.hpp"
 #include "common/report_file.hpp"
@@ -20,36 +18,6 @@ namespace {
 struct RunOptions {
   std::map<std::string, std::string> variables;
   std::string loader;
-};
-
-// Where the layer, in any process of the command, says that it loaded and what --check found.
-class ReportFile {
- public:
-  ReportFile() {
-    for (const std::string& folder :
-         {text_variable("TMPDIR"), std::string("/tmp"), std::string("/dev/shm")}) {
-      std::string name = folder + "/clpulse-run-XXXXXX";
-      const int file = folder.starts_with('/') ? mkstemp(name.data()) : -1;
-      if (file < 0) continue;
-      close(file);
-      path_ = name;
-      return;
-    }
-    throw std::runtime_error("cannot make a temporary file; set TMPDIR to a writable folder");
-  }
-  ReportFile(const ReportFile&) = delete;
-  ReportFile& operator=(const ReportFile&) = delete;
-  ~ReportFile() { unlink(path_.c_str()); }
-
-  const std::string& path() const { return path_; }
-  std::string contents() const {
-    std::ostringstream text;
-    text << std::ifstream(path_).rdbuf();
-    return text.str();
-  }
-
- private:
-  std::string path_;
 };
 
 // A preloaded library answers for its soname, so this reaches programs that dlopen the loader too.
@@ -95,7 +63,7 @@ int run_under_layer(const RunOptions& options, const Command& command) {
   Ending ending;
   std::string report;
   {
-    const ReportFile file;
+    const ReportChannel file;
     setenv(report_file::kVariable, file.path().c_str(), 1);
     ending = supervise(command);
     report = file.contents();

@@ -10,6 +10,7 @@ namespace clpulse::cli {
 // throws a std::exception whose message is for the user.
 
 void add_cache(CLI::App& app, int& status);
+void add_doctor(CLI::App& app, int& status);
 
 /// The words after "--". They never pass through the parser, which would interpret some.
 using Command = std::vector<std::string>;
