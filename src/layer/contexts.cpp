@@ -1,12 +1,10 @@
-// Contexts, where a driver is first met, and the destructor callbacks of contexts and buffers.
+// Contexts, where a driver is first met, and builds.
 
-#include <memory>
 #include <vector>
 
 #include "layer/check.hpp"
 #include "layer/confinement.hpp"
 #include "layer/device.hpp"
-#include "layer/failures.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -43,25 +41,6 @@ cl_context create_context_from_type(const cl_context_properties* properties, cl_
   return meet(driver().clCreateContextFromType(properties, type, notify, data, error));
 }
 
-// A program may free in a destructor callback what its event callbacks read, so those run first.
-template <auto Slot, typename Object>
-cl_int set_destructor(Object object, void(CL_CALLBACK* notify)(Object, void*), void* data) {
-  struct Destructor {
-    decltype(notify) function;
-    void* data;
-  };
-  if (notify == nullptr) return (driver().*Slot)(object, notify, data);
-  const auto after_due_callbacks = [](Object destroyed, void* destructor) {
-    const std::unique_ptr<Destructor> owned(static_cast<Destructor*>(destructor));
-    if (!FailureGuard::held_by_this_thread()) engine().cover_due();
-    owned->function(destroyed, owned->data);
-  };
-  auto* destructor = new Destructor{notify, data};
-  const cl_int error = (driver().*Slot)(object, after_due_callbacks, destructor);
-  if (error != CL_SUCCESS) delete destructor;
-  return error;
-}
-
 cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devices,
                      const char* options, void(CL_CALLBACK* notify)(cl_program, void*),
                      void* data) {
@@ -77,10 +56,6 @@ cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devi
 void hook_contexts(Driver& table) {
   table.clCreateContext = boundary<create_context>;
   table.clCreateContextFromType = boundary<create_context_from_type>;
-  table.clSetMemObjectDestructorCallback =
-      boundary<set_destructor<&Driver::clSetMemObjectDestructorCallback, cl_mem>>;
-  table.clSetContextDestructorCallback =
-      boundary<set_destructor<&Driver::clSetContextDestructorCallback, cl_context>>;
   table.clBuildProgram = boundary<build_program>;
 }
 

@@ -24,6 +24,7 @@ Device& device_for(cl_device_id handle) {
     device.has_marker_lists = !names.platform_version.starts_with("OpenCL 1.0") &&
                               !names.platform_version.starts_with("OpenCL 1.1");
     if (device.quirks.fragile_failures) any_fragile_device = true;
+    if (device.quirks.destroys_early) any_device_destroys_early = true;
     device.names = std::move(names);
   }
   return device;

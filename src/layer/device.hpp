@@ -25,8 +25,9 @@ struct Device {
   std::atomic<std::int64_t> clock_offset = 0;
 };
 
-/// Whether any device met so far has Quirks::fragile_failures.
+/// Whether any device met so far has Quirks::fragile_failures, or Quirks::destroys_early.
 inline std::atomic<bool> any_fragile_device = false;
+inline std::atomic<bool> any_device_destroys_early = false;
 
 Device& device_for(cl_device_id handle);
 

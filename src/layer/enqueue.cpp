@@ -74,6 +74,7 @@ class Enqueuing {
     poller::this_thread().is_client = true;
     if (settings().check) note_enqueue(*queue_);
     if (queue_->quirks().enqueue_blocks) wait_outside_driver(*queue_, operation_, asked_);
+    if (queue_->quirks().works_in_batches && needs_own_batch()) flush_for_progress(queue_->handle);
     const Ticket began = asked_.blocking != CL_FALSE ? prepare_to_block() : Ticket{};
     cl_int error = submit_and_note(submit);
     if (error != CL_SUCCESS) return error;
@@ -93,6 +94,13 @@ class Enqueuing {
   }
 
  private:
+  // Within a batch, a marker or transfer can read complete ahead of earlier commands, and a gated
+  // command keeps them from completing.
+  bool needs_own_batch() const {
+    return is_marker(operation_) || asked_.blocking != CL_FALSE ||
+           (asked_.wait_count != 0 && FailureGuard::any_user_event_unset());
+  }
+
   Ticket prepare_to_block() {
     note_blocking_call("a blocking transfer");
     flush_as_program(*queue_, false);
@@ -106,7 +114,8 @@ class Enqueuing {
     const bool doomed = guard.doomed() && operation_.has_event;
     prepare_record(doomed);
     const bool follows_work = queue_->profiling && !is_marker(operation_);
-    deferred_ = asked_.blocking != CL_FALSE && (sleeps(*queue_) || guard.at_risk() || doomed);
+    deferred_ =
+        asked_.blocking != CL_FALSE && (waits_by_event(*queue_) || guard.at_risk() || doomed);
 
     Submission submission = asked_;
     if (deferred_) submission.blocking = CL_FALSE;

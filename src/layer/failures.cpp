@@ -115,6 +115,8 @@ void FailureGuard::hold(cl_event event) {
   shared.holds_any = true;
 }
 
+bool FailureGuard::any_user_event_unset() { return per_process<Shared>().unset_user_events > 0; }
+
 void FailureGuard::on_user_event_created() { ++per_process<Shared>().unset_user_events; }
 
 cl_int FailureGuard::set_user_event(cl_event event, cl_int status) {

@@ -29,6 +29,7 @@ class FailureGuard {
   bool doomed() const { return doomed_; }
   void hold(cl_event event);
 
+  static bool any_user_event_unset();
   static void on_user_event_created();
   /// Calls clSetUserEventStatus.
   static cl_int set_user_event(cl_event event, cl_int status);

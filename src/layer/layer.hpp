@@ -92,6 +92,7 @@ inline constexpr auto boundary = &Boundary<Function>::call;
 // Each puts one file's hooks into the table.
 void hook_callbacks(Driver& table);
 void hook_contexts(Driver& table);
+void hook_destructors(Driver& table);
 void hook_enqueues(Driver& table);
 void hook_events(Driver& table);
 void hook_profiling(Driver& table);

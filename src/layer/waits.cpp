@@ -45,32 +45,25 @@ bool share_a_context(std::span<const cl_event> events) {
   return std::ranges::all_of(events, [&](cl_event event) { return context_of(event) == first; });
 }
 
-// Null if the list is one that the driver will refuse.
-std::optional<std::vector<Located>> locate_all(std::span<const cl_event> events) {
-  std::vector<Located> all;
-  all.reserve(events.size());
-  for (cl_event event : events) {
-    if (all.emplace_back(locate(event)).error != CL_SUCCESS) return std::nullopt;
-  }
-  return all;
-}
-
 cl_int wait_for_events(cl_uint count, const cl_event* list) {
   if (count == 0 || list == nullptr) return driver().clWaitForEvents(count, list);
   const std::span events(list, count);
   poller::this_thread().is_client = true;
-  const bool plain =
-      !engine().used() && !Records::any() && !any_upstream() && !settings().sleep_waits;
-  const auto all = plain ? std::nullopt : locate_all(events);
-  if (!all) {
+  if (!engine().used() && !Records::any() && !any_upstream() && !settings().sleep_waits) {
     const cl_int error = driver().clWaitForEvents(count, list);
     FailureGuard::on_wait_ended();
     return error;
   }
+  std::vector<Located> all;
+  all.reserve(count);
+  for (cl_event event : events) {
+    if (all.emplace_back(locate(event)).error != CL_SUCCESS) return all.back().error;
+  }
+  if (!share_a_context(events)) return CL_INVALID_CONTEXT;
 
   note_blocking_call("clWaitForEvents");
   bool sleep = false;
-  for (const Located& located : *all) {
+  for (const Located& located : all) {
     if (located.queue != nullptr) flush_as_program(*located.queue, false);
     sleep =
         sleep || (located.queue != nullptr ? sleeps(*located.queue)
@@ -78,16 +71,16 @@ cl_int wait_for_events(cl_uint count, const cl_event* list) {
   }
   if (settings().check) note_program_wait(events);
   const Ticket began = engine().now();
-  if (sleep && share_a_context(events)) {
+  if (sleep) {
     if (count > 1) flush_queues_of(events);
-    for (cl_uint i = 0; i < count; ++i) sleep_on(events[i], (*all)[i]);
+    for (cl_uint i = 0; i < count; ++i) sleep_on(events[i], all[i]);
   }
   const cl_int error = driver().clWaitForEvents(count, list);
   if (error == CL_SUCCESS || error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
     for (cl_uint i = 0; i < count; ++i) {
       // A driver may give up at the first failure, and leave the others pending.
       if (error != CL_SUCCESS && poller::status_of(driver(), events[i]) > CL_COMPLETE) continue;
-      cover_event(events[i], (*all)[i], began, error == CL_SUCCESS);
+      cover_event(events[i], all[i], began, error == CL_SUCCESS);
     }
   }
   FailureGuard::on_wait_ended();
@@ -96,7 +89,7 @@ cl_int wait_for_events(cl_uint count, const cl_event* list) {
 
 // The driver's clFinish would also wait for what others enqueued during the sleep, which may be
 // gated. It is still made when there is no such work, since some drivers print only there.
-cl_int finish_asleep(Queue& queue) {
+cl_int finish_by_event(Queue& queue) {
   if (is_confined(&queue) && queue.seen_created()) {
     const Ticket newest = queue.newest;
     sleep_on_pending(queue, Gated::include);
@@ -107,8 +100,8 @@ cl_int finish_asleep(Queue& queue) {
   cl_event marker = enqueue_own_marker(queue);
   if (marker == nullptr) return driver().clFinish(queue.handle);
   const Located located = locate(marker);
-  const bool complete = lifecycle().sleep_on(marker, located.placement) == CL_COMPLETE &&
-                        driver().clWaitForEvents(1, &marker) == CL_SUCCESS;
+  if (sleeps(queue)) lifecycle().sleep_on(marker, located.placement);
+  const bool complete = driver().clWaitForEvents(1, &marker) == CL_SUCCESS;
   driver().clReleaseEvent(marker);
   const bool overtaken = queue.seen_created() && queue.newest != located.placement.order;
   return complete && overtaken ? CL_SUCCESS : driver().clFinish(queue.handle);
@@ -123,10 +116,11 @@ cl_int finish(cl_command_queue handle) {
   if (settings().check) note_program_wait(*queue, queue->newest, {});
   const Ticket began = engine().now();
   const Ticket newest = queue->newest;
-  const cl_int error = sleeps(*queue) ? finish_asleep(*queue) : driver().clFinish(handle);
+  const cl_int error = waits_by_event(*queue) ? finish_by_event(*queue) : driver().clFinish(handle);
   if (error != CL_SUCCESS) return error;
   engine().cover({.began = began, .queue = handle});
-  if (queue->profiling && (queue->newest == newest || sleeps(*queue))) forget_last_work(*queue);
+  if (queue->profiling && (queue->newest == newest || waits_by_event(*queue)))
+    forget_last_work(*queue);
   FailureGuard::on_queue_finished(*queue);
   return CL_SUCCESS;
 }

@@ -9,6 +9,11 @@ namespace clpulse::layer {
 /// Whether waits on this queue sleep on the engine, rather than in the driver.
 bool sleeps(const Queue& queue);
 
+/// Whether clFinish and blocking transfers on this queue become waits on an event.
+inline bool waits_by_event(const Queue& queue) {
+  return sleeps(queue) || queue.quirks().works_in_batches;
+}
+
 /// Sleeps until the engine has told a watched record, or the hook a user event's, of its end.
 void sleep_until_recorded_end(Record& record);
 

@@ -198,6 +198,20 @@ bool Engine::await(Locked& state, const Scope& scope, std::uint64_t pass) {
   return false;
 }
 
+void Engine::follow_running(Notify notify, void* data, std::atomic<std::size_t>& added) noexcept {
+  Locked state = state_.lock();
+  List<Track>& polled = state->ledger.polled();
+  for (Track* track = polled.front(); track != nullptr; track = polled.after(*track)) {
+    const Command* head = track->pending.front();
+    if (head == nullptr || head->status != CL_RUNNING || head->undelivered == 0) continue;
+    Ledger::References none;
+    if (accept(state, {.event = head->event, .notify = notify, .data = data}, {}, none) ==
+        CL_SUCCESS)
+      ++added;
+  }
+  alert_and_unlock(state);
+}
+
 void Engine::begin_gate_change(cl_int status) noexcept {
   this_thread().is_client = true;
   if (status >= 0) return;

@@ -51,6 +51,10 @@ class Engine {
   /// Polls everything, then covers the callbacks that are due.
   void cover_due() noexcept;
 
+  /// Adds a callback behind those of each queue's running command, as last polled, and counts them
+  /// in `added` before any can run.
+  void follow_running(Notify notify, void* data, std::atomic<std::size_t>& added) noexcept;
+
   /// Bracket the driver's clSetUserEventStatus.
   void begin_gate_change(cl_int status) noexcept;
   void end_gate_change(cl_event user_event, cl_int status) noexcept;

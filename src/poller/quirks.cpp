@@ -29,9 +29,10 @@ constexpr std::array kTable{
         "",
         {.one_thread_only = true, .enqueue_blocks = true, .overtakes_gates = true}},
     Row{"Oclgrind", "", {}, "", {.one_thread_only = true, .runs_inside_waits = true}},
-    Row{"Clover", "", {}, "", {.one_thread_only = true}},
-    Row{"rusticl", "", {}, "", {.kernels_need_lock = true}},
-    Row{kPocl, "", {}, "basic-", {.runs_inside_enqueue = true}},
+    Row{"Clover", "", {}, "", {.one_thread_only = true, .fragile_failures = true}},
+    Row{"rusticl", "", {}, "", {.kernels_need_lock = true, .works_in_batches = true}},
+    Row{"Intel(R) OpenCL", "", {}, "", {.destroys_early = true}},
+    Row{kPocl, "", {}, "basic-", {.runs_inside_enqueue = true, .fragile_failures = true}},
     Row{kPocl, "", {}, "cpu-minimal-", {.runs_inside_enqueue = true}},
     Row{kPocl, "PoCL ", {7, 2}, "", {.fragile_failures = true}},
 };

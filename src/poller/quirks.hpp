@@ -23,9 +23,15 @@ struct Quirks {
   bool runs_inside_enqueue = false;
   /// Two threads that launch one kernel abort the process.
   bool kernels_need_lock = false;
-  /// A command enqueued behind a failed event never ends, and failing a command whose event has
-  /// been released touches freed memory.
+  /// A command enqueued behind a failed event never ends, or runs as if nothing had failed; and
+  /// failing a command whose event has been released may touch freed memory.
   bool fragile_failures = false;
+
+  /// A flushed batch completes as one, so a gated command holds back those ahead of it; and
+  /// clFinish and blocking transfers wait only for what they flush themselves.
+  bool works_in_batches = false;
+  /// A buffer's destructor callback runs before the last command to use it is complete.
+  bool destroys_early = false;
 
   bool honours_gates() const { return !overtakes_gates && !runs_inside_enqueue; }
 };

@@ -55,6 +55,8 @@ inline constexpr auto kScenarios = std::to_array<Scenario>({
      "treat any non-zero code as a failure"},
     {"threads", 10, Basis::specification, "four threads can launch one kernel",
      "make all OpenCL calls from one thread"},
+    {"finish-after-flush", 10, Basis::specification, "clFinish waits for commands flushed earlier",
+     "wait on a marker instead"},
     {"finish-elsewhere", 10, Basis::specification, "clFinish waits for another thread's commands",
      "finish on the thread that enqueued"},
     {"unflushed-callback", 1, Basis::promise, "a callback fires without a flush",

@@ -79,7 +79,7 @@ void failure_callbacks(Rig& rig) {
   const Held dependent = rig.tiny(queue, {gate});
   on_complete(gate, log.status());
   on_complete(dependent, log.status());
-  cl_event released = rig.tiny(queue, {dependent});
+  cl_event released = rig.tiny(queue, {gate});
   on_complete(released, log.status());
   clReleaseEvent(released);
   ok(clSetUserEventStatus(gate, kFailure), "clSetUserEventStatus");

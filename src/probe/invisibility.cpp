@@ -21,7 +21,8 @@ void error_codes(Rig& rig) {
   const auto ignore = [](cl_event, cl_int, void*) {};
   cl_command_queue queue = rig.queue();
   const Held gate = rig.gate();
-  const Held foreign = Rig(rig.device).gate();
+  const Rig other(rig.device);
+  const Held foreign = other.gate();
   const std::array<cl_event, 2> mixed{gate, foreign};
   const std::array<cl_event, 2> with_null{gate, nullptr};
   cl_uint word = 0;
@@ -90,6 +91,14 @@ void finish_elsewhere(Rig& rig) {
   }).join();
 }
 
+void finish_after_flush(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  const Held event = rig.slow(queue);
+  ok(clFlush(queue), "clFlush");
+  ok(clFinish(queue), "clFinish");
+  expect(status_of(event) == CL_COMPLETE, "clFinish returned while a command was pending");
+}
+
 void leave_work_pending(Rig& rig) {
   const auto ignore = [](cl_event, cl_int, void*) {};
   cl_command_queue queue = rig.queue();
@@ -152,8 +161,9 @@ void fork_with_work_pending(Rig& rig) {
 
 Bodies invisibility_scenarios() {
   return {{"error-codes", error_codes},           {"threads", threads},
-          {"finish-elsewhere", finish_elsewhere}, {"exit-pending", exit_pending},
-          {"exit-handler", exit_handler},         {"fork", fork_with_work_pending}};
+          {"finish-elsewhere", finish_elsewhere}, {"finish-after-flush", finish_after_flush},
+          {"exit-pending", exit_pending},         {"exit-handler", exit_handler},
+          {"fork", fork_with_work_pending}};
 }
 
 }  // namespace clpulse::probe
