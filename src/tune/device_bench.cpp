@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <optional>
+#include <memory>
 
 #include "clpulse/program_cache.hpp"
 #include "runtime/check.hpp"
@@ -42,14 +42,14 @@ void enqueue(cl_command_queue queue, cl_kernel kernel, const Launch& launch, cl_
 }
 
 double time_kernel(cl_command_queue queue, cl_kernel kernel, const Launch& launch) {
-  std::optional<Command> command;
+  std::unique_ptr<Command> command;
   const double between_marks = time_operation(queue, [&](cl_command_queue on) {
     cl_event event = nullptr;
     enqueue(on, kernel, launch, &event);
-    command.emplace(runtime::Owned<cl_event>(event).get());
+    command = std::make_unique<Command>(runtime::Owned<cl_event>(event).get());
   });
   // The kernel's own times leave out the launch, but only a driver can give them.
-  const Timestamps own = command.value().timestamps();
+  const Timestamps own = command->timestamps();
   if (own.source != TimeSource::driver) return between_marks;
   return std::chrono::duration<double, std::milli>(own.duration()).count();
 }

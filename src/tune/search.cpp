@@ -120,8 +120,9 @@ void Search::update_model() {
 
 void Search::rebuild_model() {
   if (!model_) {
-    features_.emplace(grid_);
-    model_.emplace(features_->prior_weights(), most_modelled, std::min(most_pooled, grid_.size()));
+    features_ = std::make_unique<Features>(grid_);
+    model_ = std::make_unique<Model>(features_->prior_weights(), most_modelled,
+                                     std::min(most_pooled, grid_.size()));
   }
   // Of many results, the fastest show the peaks and a sample of the others the land between.
   modelled_ = results_;

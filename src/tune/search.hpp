@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <random>
 #include <vector>
@@ -60,8 +61,9 @@ class Search {
   std::vector<Result> results_;
   Result best_{};
 
-  std::optional<Features> features_;
-  std::optional<Model> model_;
+  // Made when first needed: an exhaustive search has no use for them.
+  std::unique_ptr<Features> features_;
+  std::unique_ptr<Model> model_;
   std::vector<Result> modelled_;   ///< The model's observations, in its order.
   std::size_t absorbed_ = 0;       ///< How many of results_ the model has been offered.
   std::size_t rebuild_at_ = 0;     ///< The count of results at which the model is next rebuilt.

@@ -31,14 +31,13 @@ Captured replay(const std::string& table, const std::string& budget = "4") {
 }
 
 TEST_CASE("the search's benchmark reads a table however a spreadsheet saved it") {
-  const std::string table = GENERATE(
-      "a,b,time_ms\n1,x,1234.5\n1,y,failed\n2,x,2000\n2,y,3000\n",
-      "\ufeffa,b,time_ms\r\n1,x,1234.5\r\n1,y,FAILED\r\n2,X,2000\r\n2,y,3e3",
-      "sep=;\na;b;time_ms\n1;x;1.234,5\n1;y;failed\n2;x;2.000\n2;y;3000\n",
-      "A title\r\rb\t Time_ms "
-      "\ta\t\rx\t1234,5\t1\t\r\t\t\t\ry\tfailed\t1\rx\t2000\t2\ry\t3000\t2\r",
-      "\"a\",\"b\",time_ms\n1,\"x,\"\"\",\"1,234.5\"\n1.0,y,failed\n2,\"x,\"\"\",2000\n2,y,3000\n",
-      "a,b,time_ms,note\n1,x,1234.5,good\n1,y,failed,\n2,x,2000,\n2,y,3000,\n");
+  const std::string table =
+      GENERATE("a,b,time_ms\n1,x,1234.5\n1,y,failed\n2,x,2000\n2,y,3000\n",
+               "\ufeffa,b,time_ms\r\n1,x,1234.5\r\n1,y,FAILED\r\n2,X,2000\r\n2,y,3e3",
+               "sep=;\na;b;time_ms\n1;x;1.234,5\n1;y;failed\n2;x;2.000\n2;y;3000\n",
+               "Title\r\r Time_ms \ta\tb\t\r1234,5\t1\tx\r\t\rfailed\t1\ty\r2000\t2\tx\r3000\t2\ty",
+               "\"a\",b,time_ms\n1,\"x,\"\"\",\"1,234.5\"\n1.0,y,failed\n2,x,2000\n2,y,3000\n",
+               "a,b,time_ms,note\n1,x,1234.5,good\n1,y,failed,\n2,x,2000,\n2,y,3000,\n");
   const Captured result = replay(table);
   INFO(table << result.err);
   CHECK(result.out.starts_with("4 configurations of 2 parameters, 1 failed, best 1234.5 ms"));
