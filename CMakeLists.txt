@@ -4,6 +4,7 @@ project(clpulse VERSION 0.1.0 LANGUAGES CXX
 
 option(CLPULSE_BUILD_TESTS "Build the tests (needs Catch2 and RapidCheck)" OFF)
 option(CLPULSE_BUILD_EXTRAS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(CLPULSE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(CLPULSE_WARNINGS_AS_ERRORS "Make compiler warnings errors" OFF)
 set(CLPULSE_SANITIZE "" CACHE STRING "The value of -fsanitize=, or empty")
 
@@ -31,4 +32,8 @@ endif()
 if(CLPULSE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(CLPULSE_INSTALL)
+  include(cmake/Install.cmake)
 endif()

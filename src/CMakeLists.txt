@@ -16,6 +16,8 @@ target_include_directories(clpulse PUBLIC
 target_compile_features(clpulse PUBLIC cxx_std_20)
 # nodelete: the completion thread may outlive a dlclose.
 target_link_options(clpulse PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+target_link_options(clpulse PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/clpulse.map)
+set_property(TARGET clpulse PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/clpulse.map)
 set_target_properties(clpulse PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 add_subdirectory(cli)
