@@ -26,8 +26,8 @@ TEST_CASE("the matrix example tunes and verifies, and the second time benchmarks
 Captured replay(const std::string& table, const std::string& budget = "4") {
   const ScratchFolder folder;
   write_file(folder / "space.csv", table);
-  return run({CLPULSE_BUILD_DIR "/bin/clpulse-bench-search", folder / "space.csv", "--budget",
-              budget, "--seeds=3"});
+  const char* program = CLPULSE_BUILD_DIR "/bin/clpulse-bench-search";
+  return run({program, folder / "space.csv", "--budget", budget, "--seeds=3"});
 }
 
 TEST_CASE("the search's benchmark reads a table however a spreadsheet saved it") {
