@@ -32,9 +32,19 @@ bool times_for_library(cl_event event, poller::Times& times) try {
   return false;
 }
 
+cl_int confirm_for_library(cl_event event) { return driver().clWaitForEvents(1, &event); }
+
+void cover_for_library(cl_command_queue handle, Ticket began) {
+  const std::shared_ptr<Queue> queue = known_queue(handle);
+  engine().cover({.began = began,
+                  .queue = handle,
+                  .finished_only = queue != nullptr && queue->quirks().one_thread_only});
+}
+
 void* CL_API_CALL get_extension(cl_platform_id platform, const char* name) {
-  static poller::Service service{boundary<watch_for_library>, boundary<sleep_for_library>,
-                                 times_for_library};
+  static poller::Service service{
+      boundary<watch_for_library>,   boundary<sleep_for_library>,   times_for_library,
+      boundary<confirm_for_library>, [] { return engine().now(); }, cover_for_library};
   if (name != nullptr && std::strcmp(name, poller::kServiceName) == 0) return &service;
   return driver().clGetExtensionFunctionAddressForPlatform(platform, name);
 }

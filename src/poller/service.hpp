@@ -18,6 +18,11 @@ struct Service {
   cl_int (*sleep_on)(cl_event event);
   /// The repaired times of a complete event on a profiling queue. False if there are none.
   bool (*times)(cl_event event, Times& times);
+  /// The driver's own wait, for an event that has ended. It covers nothing, and so never blocks.
+  cl_int (*confirm)(cl_event event);
+  /// Engine::now, and a cover of the queue's commands that were watched before such a ticket.
+  Ticket (*now)();
+  void (*cover_queue)(cl_command_queue queue, Ticket began);
 };
 
 }  // namespace clpulse::poller
