@@ -62,9 +62,9 @@ poller::Quirks admit(cl_device_id device) {
   return quirks;
 }
 
-cl_int watch(const poller::Request& request) {
+cl_int watch(const poller::Request& request, bool announced) {
   if (const poller::Service* service = layer) return service->watch(request);
-  poller::Placement placement;
+  poller::Placement placement{.announced = announced};
   const cl_int error = poller::locate(loader(), request.event, placement);
   if (error != CL_SUCCESS) return error;
   // The driver adds exit handlers in builds and launches that we do not see. Ours gets ahead of
@@ -81,20 +81,23 @@ std::optional<poller::Times> layer_times(cl_event event) {
   return std::nullopt;
 }
 
-cl_int confirm(cl_event event) { return clWaitForEvents(1, &event); }
+cl_int confirm(cl_event event) {
+  const poller::Service* service = layer;
+  return service != nullptr ? service->confirm(event) : clWaitForEvents(1, &event);
+}
 
-poller::Ticket now() { return layer != nullptr ? poller::Ticket{} : own().engine().now(); }
+poller::Ticket now() {
+  const poller::Service* service = layer;
+  return service != nullptr ? service->now() : own().engine().now();
+}
 
 void cover(cl_event event, cl_command_queue queue, poller::Ticket began, bool queue_ahead) {
-  if (layer != nullptr) {
+  if (const poller::Service* service = layer) {
     clWaitForEvents(1, &event);
+    if (queue_ahead) service->cover_queue(queue, began);
   } else {
     own().engine().cover({.began = began, .queue = queue, .event = queue_ahead ? nullptr : event});
   }
-}
-
-void finish_if_layered(cl_command_queue queue) {
-  if (layer != nullptr) clFinish(queue);
 }
 
 cl_int set_gate(cl_event user_event, cl_int status) {

@@ -16,21 +16,19 @@ const poller::Driver& loader();
 /// only the layer can make the device safe, and it is not loaded.
 poller::Quirks admit(cl_device_id device);
 
-/// Lifecycle::watch.
-cl_int watch(const poller::Request& request);
+/// Lifecycle::watch. An `announced` event is one that `set_gate` will set, and is not polled.
+cl_int watch(const poller::Request& request, bool announced = false);
 
 /// The layer's repaired times of a complete event. Nothing without the layer or profiling.
 std::optional<poller::Times> layer_times(cl_event event);
 
-/// The driver's own wait, which is what makes results visible.
+/// The driver's own wait on an event that has ended, which is what makes results visible.
 cl_int confirm(cl_event event);
 
 /// Where a cover begins: it takes in the commands watched so far.
 poller::Ticket now();
 /// Lets the callbacks of an ended event return. With `queue_ahead`, those of its whole queue.
 void cover(cl_event event, cl_command_queue queue, poller::Ticket began, bool queue_ahead);
-/// With the layer, clFinish, which is how it covers a whole queue.
-void finish_if_layered(cl_command_queue queue);
 
 /// clSetUserEventStatus.
 cl_int set_gate(cl_event user_event, cl_int status);

@@ -63,7 +63,7 @@ void run_in_queue_order(const std::shared_ptr<QueueState>& queue, std::function<
   const auto gate = std::make_shared<Gate>(queue);
   // The function is the callback of an event of its own. In the queue's lane it could be stuck
   // behind a callback that waits for the queue.
-  const auto turn = std::make_shared<Pending>(make_user_event(queue->context()), nullptr);
+  const auto turn = Pending::own_gate(make_user_event(queue->context()));
   ahead->follow();
   turn->call_back([ahead, gate, function = std::move(function)](cl_int) {
     if (ahead->known_status() == CL_COMPLETE) call_reporting(function);

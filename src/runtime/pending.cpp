@@ -16,12 +16,13 @@ constexpr poller::Duration kLongestSpin = std::chrono::microseconds(200);
 
 // Hands `job` to the engine, which calls it with each status that the request is told.
 template <typename Job>
-cl_int watch_with(cl_event event, poller::Listener listener, Job job) {
+cl_int watch_with(cl_event event, poller::Listener listener, bool announced, Job job) {
   auto owned = std::make_unique<Job>(std::move(job));
   const poller::Notify notify = [](cl_event /*event*/, cl_int status, void* data) {
     (*std::unique_ptr<Job>(static_cast<Job*>(data)))(status);
   };
-  const cl_int result = backend::watch({event, listener, CL_COMPLETE, notify, owned.get()});
+  const cl_int result =
+      backend::watch({event, listener, CL_COMPLETE, notify, owned.get()}, announced);
   if (result == CL_SUCCESS) std::ignore = owned.release();
   return result;
 }
@@ -79,6 +80,12 @@ std::shared_ptr<Pending> Pending::marker(const std::shared_ptr<QueueState>& queu
   return std::make_shared<Pending>(queue->enqueue_marker(), queue);
 }
 
+std::shared_ptr<Pending> Pending::own_gate(Owned<cl_event> user_event) {
+  auto pending = std::make_shared<Pending>(std::move(user_event), nullptr);
+  pending->is_own_gate_ = true;
+  return pending;
+}
+
 cl_context Pending::context() const {
   return queue_ ? queue_->context() : info<cl_context>(clGetEventInfo, event(), CL_EVENT_CONTEXT);
 }
@@ -110,22 +117,25 @@ cl_int Pending::spin() {
   const poller::Instant give_up = poller::steady_now() + kLongestSpin;
   while (poll() > CL_COMPLETE) {
     // Some drivers return from this wait too soon, so the status has the last word.
-    if (poller::steady_now() >= give_up && backend::confirm(event()) != CL_SUCCESS) {
-      settle(confirm());
-    }
+    cl_event handle = event();
+    const cl_int error = poller::steady_now() < give_up ? CL_SUCCESS : clWaitForEvents(1, &handle);
+    if (error != CL_SUCCESS && poll() > CL_COMPLETE) settle(error);
     sched_yield();
   }
   return known_status();
 }
 
 void Pending::settle(cl_int status) {
+  if (ended()) return;
   const poller::Instant now = poller::steady_now();
+  const bool timed = entry_ && status == CL_COMPLETE;
+  const auto reading = timed ? queue_->timeline().read(event()) : Timeline::Reading{};
   std::map<ListenerId, Listener> listeners;
   {
     const std::lock_guard one_at_a_time(settling_);
     if (ended()) return;
     if (queue_) status = queue_->verdict(place_, status);
-    if (entry_ && status == CL_COMPLETE) queue_->timeline().saw_complete(*entry_, event(), now);
+    if (timed) queue_->timeline().saw_complete(*entry_, reading, now);
     const auto shared = shared_.lock();
     shared->seen = now;
     listeners.swap(shared->listeners);
@@ -136,11 +146,11 @@ void Pending::settle(cl_int status) {
 
 void Pending::follow() {
   if (ended() || followed_.exchange(true)) return;
-  const cl_int result =
-      watch_with(event(), poller::Listener::waiter, [self = shared_from_this()](cl_int status) {
-        if (status <= CL_COMPLETE) return self->settle(status);
-        self->followed_ = false;  // The process is exiting.
-      });
+  const cl_int result = watch_with(event(), poller::Listener::waiter, is_own_gate_,
+                                   [self = shared_from_this()](cl_int status) {
+                                     if (status <= CL_COMPLETE) return self->settle(status);
+                                     self->followed_ = false;  // The process is exiting.
+                                   });
   if (result == CL_SUCCESS) return;
   followed_ = false;
   // Once the engine has stopped for exit, waits still work, because they also poll.
@@ -163,7 +173,7 @@ Pending::ListenerId Pending::listen(Listener listener) {
 void Pending::unlisten(ListenerId id) { shared_.lock()->listeners.erase(id); }
 
 void Pending::call_back(std::function<void(cl_int)> callback) {
-  check(watch_with(event(), poller::Listener::callback,
+  check(watch_with(event(), poller::Listener::callback, is_own_gate_,
                    [self = shared_from_this(), callback = std::move(callback)](cl_int status) {
                      self->settle(status);
                      callback(self->known_status());

@@ -27,6 +27,8 @@ class Pending : public std::enable_shared_from_this<Pending> {
   /// Retains a user's event, and follows it if it is a command. Throws Error.
   static std::shared_ptr<Pending> adopt(cl_event event);
   static std::shared_ptr<Pending> marker(const std::shared_ptr<QueueState>& queue);
+  /// Takes over a user event that will be set through backend::set_gate.
+  static std::shared_ptr<Pending> own_gate(Owned<cl_event> user_event);
 
   cl_event event() const { return event_.get(); }
   cl_context context() const;
@@ -80,11 +82,12 @@ class Pending : public std::enable_shared_from_this<Pending> {
   Owned<cl_event> event_;
   const std::uint64_t place_;
   const poller::Ticket born_;
+  bool is_own_gate_ = false;
   std::unique_ptr<Timeline::Entry> entry_;
   std::atomic<cl_int> status_ = CL_QUEUED;
   std::atomic<bool> flushed_ = false;
   std::atomic<bool> followed_ = false;
-  std::mutex settling_;
+  std::mutex settling_;  // Taken before the library's other locks, and never across a driver call.
   Guarded<Shared> shared_;
 };
 

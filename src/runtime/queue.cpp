@@ -125,7 +125,6 @@ bool Queue::query() const {
 void Queue::synchronize() const {
   // clFinish alone would not tell of a failure.
   const auto marker = runtime::Pending::marker(state_);
-  runtime::backend::finish_if_layered(get());
   const cl_int status = marker->spin();
   marker->cover_ahead();
   runtime::completed(status);

@@ -30,11 +30,14 @@ TimeSource public_source(poller::TimeSource source) {
 
 }  // namespace
 
-void Timeline::saw_complete(Entry& entry, cl_event event, poller::Instant seen) {
+Timeline::Reading Timeline::read(cl_event event) const {
   const auto raw = profiling_ ? poller::read_times(backend::loader(), event) : std::nullopt;
   const auto type = info_of<cl_command_type>(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE);
-  const bool is_marker = type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
+  return {event, raw, type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER};
+}
 
+void Timeline::saw_complete(Entry& entry, const Reading& reading, poller::Instant seen) {
+  const auto& [event, raw, is_marker] = reading;
   auto history = history_.lock();
   poller::Evidence& evidence = entry.evidence_;
   entry.raw_ = raw;

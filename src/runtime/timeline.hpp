@@ -36,7 +36,15 @@ class Timeline {
   /// Whether the driver has given a believable time. Until then, the host's may be needed.
   bool has_clock() { return history_.lock()->has_clock; }
 
-  void saw_complete(Entry& entry, cl_event event, poller::Instant seen);
+  /// What the driver says of a complete command.
+  struct Reading {
+    cl_event event = nullptr;
+    std::optional<poller::Times> raw;
+    bool is_marker = false;
+  };
+  Reading read(cl_event event) const;
+  /// Once for each entry. It makes no driver call.
+  void saw_complete(Entry& entry, const Reading& reading, poller::Instant seen);
   /// After `saw_complete`. The same every time.
   Timestamps timestamps(Entry& entry, cl_event event);
 

@@ -2,10 +2,31 @@
 clpulse_test_program(library_tests
   SOURCES command_test.cpp event_test.cpp interprocess_test.cpp process_test.cpp queue_test.cpp timing_test.cpp
   LIBRARIES clpulse clpulse_clhpp ${CMAKE_DL_LIBS})
-clpulse_test(library library_tests ~[.],[slow])
-# Two devices, and enough workers that a command which is held leaves room for others.
-set_property(TEST library APPEND PROPERTY ENVIRONMENT
-  "POCL_DEVICES=pthread pthread" POCL_MAX_PTHREAD_COUNT=4)
+add_dependencies(library_tests clpulse_cli clpulse_layer clpulse_simulate)
+
+# The test cases that `filter` selects, on POCL or a simulated driver, alone or under the layer.
+function(library_test driver way filter)
+  set(command $<TARGET_FILE:library_tests> ${filter})
+  if(way STREQUAL layer)
+    list(PREPEND command $<TARGET_FILE:clpulse_cli> run --)
+  endif()
+  if(NOT driver STREQUAL pocl)
+    list(PREPEND command $<TARGET_FILE:clpulse_cli> simulate ${driver} --)
+  endif()
+  clpulse_test(library_${driver}_${way} ${command})
+  # Two devices, and enough workers that a command which is held leaves room for others.
+  set_property(TEST library_${driver}_${way} APPEND PROPERTY ENVIRONMENT
+    "POCL_DEVICES=pthread pthread" POCL_MAX_PTHREAD_COUNT=4 CLPULSE_TEST_SIMULATED=${driver})
+endfunction()
+
+foreach(way alone layer)
+  library_test(pocl ${way} "~[.],[slow]")
+  foreach(driver on-demand needs-flush spin-wait bad-timestamps)
+    library_test(${driver} ${way} "~[.]")
+  endforeach()
+endforeach()
+library_test(beignet alone "[refused]")
+library_test(beignet layer "~[.]~[gates]~[async]~[two-devices],[no-gates]")
 
 find_file(CLPULSE_RUSTICL_ICD rusticl.icd PATHS /etc/OpenCL/vendors
   DOC "The .icd file of a driver with no clock, for the library's tests")

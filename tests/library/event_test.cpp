@@ -79,7 +79,19 @@ TEST_CASE_METHOD(OnQueue, "a blocking wait sleeps, also where the driver's wait 
   CHECK(thread_cpu_ms() - before < work.length_ms() / 4);
 }
 
-TEST_CASE_METHOD(OnQueue, "waits let the callbacks of their commands return") {
+TEST_CASE_METHOD(OnQueue, "a query does not wait for a callback") {
+  std::atomic<bool> answered = false;
+  const Work work(queue, 0ms);
+  const Command command(work.event());
+  command.on_complete([&](const Completion&) { eventually([&] { return answered.load(); }); });
+  const Event event = queue.record_event();
+  // A wait would give up on the callback after a second, and say so.
+  CHECK(standard_error_of([&] { answered = eventually([&] { return event.query(); }); }).empty());
+  command.wait();
+}
+
+TEST_CASE("waits let the callbacks of their commands return") {
+  const Queue queue({.out_of_order = simulated() != "beignet" && GENERATE(false, true)});
   std::atomic<bool> returned = false;
   const Work work(queue, 1ms);
   const Command command(work.event());

@@ -45,10 +45,6 @@ inline std::string simulated() {
   const char* mode = std::getenv("CLPULSE_TEST_SIMULATED");
   return mode != nullptr ? mode : "";
 }
-inline bool layered() {
-  const char* layers = std::getenv("OPENCL_LAYERS");
-  return layers != nullptr && contains(layers, "libclpulse_layer");
-}
 
 /// Work that uses no core, as on a GPU. It lasts a given time, or until it is let go.
 class Work {
