@@ -211,6 +211,7 @@ void Ledger::take_inline(Command& command, Fifo<Call>& told) {
   }
   command.calls = kept;
   command.has_inline = false;
+  command.ending = true;
 }
 
 void Ledger::discard(Fifo<Call>& told) {

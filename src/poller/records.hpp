@@ -29,7 +29,7 @@ struct Call {
 
 /// An event with calls still to make. It holds one reference to the event.
 struct Command : Link {
-  static constexpr std::uint32_t kMostCalls = (1U << 22) - 1;
+  static constexpr std::uint32_t kMostCalls = (1U << 21) - 1;
 
   cl_event event = nullptr;
   Command* same_bucket = nullptr;  ///< For the CommandTable.
@@ -38,13 +38,14 @@ struct Command : Link {
   Ticket order{};
   Ticket born{};  ///< Waits that began before this do not cover it.
   cl_int status = CL_QUEUED;
-  std::uint32_t undelivered : 22 = 0;  ///< Calls that go through a lane or are on their way.
+  std::uint32_t undelivered : 21 = 0;  ///< Calls that go through a lane or are on their way.
   bool order_known : 1 = false;
   bool gated : 1 = false;
   bool announced : 1 = false;
   bool eager : 1 = false;       ///< Someone wants to know promptly.
   bool has_early : 1 = false;   ///< A callback awaits the submitted or running state.
   bool has_inline : 1 = false;  ///< Has listeners that the polling thread tells.
+  bool ending : 1 = false;      ///< Those are being told, and it is about to be finished.
   bool hint_tried : 1 = false;
   bool hint_armed : 1 = false;  ///< The driver has a callback of ours that has not come yet.
   bool overtook : 1 = false;    ///< The last sweep saw it ended behind a pending command.
