@@ -19,7 +19,7 @@ inline constexpr std::array kModes{
     Mode{"needs-flush", "nothing starts until its queue is flushed"},
     Mode{"spin-wait", "waits burn a core"},
     Mode{"bad-timestamps", "timestamps are zero, constant, unordered or early"},
-    Mode{"stuck", "kernels never end"},
+    Mode{"stuck", "kernels never end, nor do commands behind a failed user event"},
 };
 
 }  // namespace clpulse::simulate

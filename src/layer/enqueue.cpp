@@ -1,5 +1,7 @@
 #include "layer/enqueue.hpp"
 
+#include <algorithm>
+
 #include "layer/check.hpp"
 #include "layer/failures.hpp"
 #include "layer/flush.hpp"
@@ -39,7 +41,6 @@ cl_int submit_doomed(const Queue& queue, Submission submission, Submit submit) {
   auto* context =
       info_of<cl_context>(driver().clGetCommandQueueInfo, queue.handle, CL_QUEUE_CONTEXT);
   for (cl_event event : submission.waits()) {
-    if (event == nullptr) return CL_INVALID_EVENT_WAIT_LIST;
     if (info_of<cl_context>(driver().clGetEventInfo, event, CL_EVENT_CONTEXT) != context) {
       return CL_INVALID_CONTEXT;
     }
@@ -186,8 +187,12 @@ class Enqueuing {
 
 cl_int enqueue(const Operation& operation, const Submission& asked, Submit submit) {
   std::shared_ptr<Queue> queue = queue_for(asked.queue);
-  const bool malformed = (asked.wait_count == 0) != (asked.wait_list == nullptr);
-  if (queue == nullptr || malformed) return submit(asked);
+  if (queue == nullptr) return submit(asked);
+  if ((asked.wait_count == 0) != (asked.wait_list == nullptr) ||
+      std::ranges::count(asked.waits(), nullptr) != 0) {
+    // Some drivers crash on such a list, so it is refused here.
+    return operation.has_event ? CL_INVALID_EVENT_WAIT_LIST : submit(asked);
+  }
   return Enqueuing(std::move(queue), operation, asked).run(submit);
 }
 

@@ -90,7 +90,6 @@ FailureGuard::FailureGuard(Queue& queue, std::span<const cl_event> wait_list) {
   const unsigned era = shared.era;
   at_risk_ = queue.guarded_in == era;
   for (cl_event event : wait_list) {
-    if (event == nullptr) continue;
     const cl_int status = poller::status_of(driver(), event);
     doomed_ = doomed_ || status < 0;
     at_risk_ = at_risk_ || (status > CL_RUNNING && could_fail(event, era));

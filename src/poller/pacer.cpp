@@ -29,7 +29,11 @@ void Pacer::restart(Instant now) {
 void Pacer::saw_ended(Instant now, std::size_t count) {
   const Duration uncertainty = now - last_pending_;
   brief_ = waited(now) / static_cast<Duration::rep>(count) < 2 * kSpin;
-  if (measurable_) learn(waited(now) - uncertainty / 2, uncertainty);
+  Duration length = waited(now) - uncertainty / 2;
+  if (last_pending_ - began_ < earliest_end_ - kFineStep && waited(now) >= earliest_end_) {
+    length = earliest_end_ - kFineStep;  // The first fine look was too late, most likely by little.
+  }
+  if (measurable_) learn(length, uncertainty);
   if (count > 1) repeats_ = {};
   predict();
   begin(now);

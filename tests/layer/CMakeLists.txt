@@ -1,0 +1,27 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_executable(layer_subject subjects/beignet.cpp subjects/faulty.cpp subjects/main.cpp
+  subjects/process.cpp subjects/stress.cpp subjects/waits.cpp)
+target_include_directories(layer_subject PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(layer_subject PRIVATE clpulse_rig)
+target_compile_options(layer_subject PRIVATE -O0)
+set_target_properties(layer_subject PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_executable(layer_unloader unloader.cpp)
+target_include_directories(layer_unloader SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(layer_unloader PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(layer_old_loader MODULE old_loader.cpp)
+set_target_properties(layer_old_loader PROPERTIES OUTPUT_NAME OpenCL SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/old-loader)
+
+# The system's Python, which is the one that its PyOpenCL package is for.
+find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+clpulse_test_program(layer_tests
+  SOURCES command_test.cpp layer_test.cpp promises_test.cpp reports_test.cpp)
+target_compile_definitions(layer_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}")
+add_dependencies(layer_tests clpulse_cli clpulse_repro layer_old_loader layer_subject layer_unloader)
+foreach(tag promises bare layer command stress beignet-stress)
+  clpulse_test(layer.${tag} layer_tests [${tag}])
+endforeach()

@@ -1,0 +1,103 @@
+// run, simulate and doctor as commands.
+
+#include <csignal>
+
+#include "layer/commands.hpp"
+
+using namespace clpulse::test;
+
+namespace {
+
+const Words kOldLoader{"LD_LIBRARY_PATH=" CLPULSE_BUILD_DIR "/tests/old-loader"};
+
+Words shell(const std::string& script) { return {"sh", "-c", script}; }
+
+}  // namespace
+
+TEST_CASE("every subcommand has help and a version", "[command]") {
+  const Words command =
+      Words{kClpulse} + GENERATE(Words{}, Words{"run"}, Words{"simulate"}, Words{"doctor"});
+  expect_run(command + Words{"--help"}, 0, {"--version"});
+  expect_run(command + Words{"--version"}, 0, {"clpulse 0."});
+}
+
+TEST_CASE("a bad command line names the bad value", "[command]") {
+  expect_run(layered({"--wait", "nap"}) + Words{"true"}, 2, {"clpulse: --wait", "nap"});
+  expect_run(layered({"--hang-after", GENERATE("0", "-1", "nan", "1e99", "2s")}) + Words{"true"}, 2,
+             {"not a positive number"});
+  expect_run(simulated("fermi") + Words{"true"}, 2, {"fermi", "beignet"});
+  expect_run({kClpulse, "run"}, 2, {"after --"});
+  expect_run({kClpulse}, 2, {"subcommand"});
+}
+
+TEST_CASE("arguments, streams, status and signals pass through", "[command]") {
+  const Words prefix = GENERATE(layered(), simulated("stuck"));
+  CHECK(expect_run(prefix + Words{"printf", "<%s>", "--help", "[a,b]", "", "--", "a b"}, 0).out ==
+        "<--help><[a,b]><><--><a b>");
+  expect_run(shell("echo in | \"$@\"") + Words{"sh"} + prefix + shell("cat; echo err >&2; exit 7"),
+             7, {"in\n", "err\n"});
+  expect_run(prefix + shell("kill -USR1 $$"), 128 + SIGUSR1);
+  expect_run(prefix + Words{"no-such-program"}, 127,
+             {"clpulse: cannot run 'no-such-program': command not found"});
+  expect_run(prefix + Words{CLPULSE_SOURCE_DIR "/README.md"}, 126, {"Permission denied"});
+}
+
+TEST_CASE("a signal sent to run reaches the program", "[command]") {
+  expect_run(
+      layered() +
+          shell("trap 'exit 9' TERM; /bin/sh -c \"kill $PPID\"; while :; do sleep 0.01; done"),
+      9);
+}
+
+TEST_CASE("run says when the layer never loaded, and --check then fails", "[command]") {
+  expect_run(layered() + Words{"true"}, 0, {"the layer never loaded", "no OpenCL call"});
+  expect_run(layered({"--check"}) + Words{"true"}, 1, {"the layer never loaded"});
+  expect_silence(layered({"--check"}) + layered() + Words{kRepro, "60"});
+}
+
+#ifndef CLPULSE_SANITIZED  // A sanitizer's runtime must be the first library.
+TEST_CASE("a loader without layers is named, and can be bypassed", "[command]") {
+  const Words program{CLPULSE_BUILD_DIR "/tests/layer_unloader"};
+  expect_run(layered() + Words{"true"}, 0,
+             {"old-loader/libOpenCL.so.1 does not support layers", "--loader auto"}, kOldLoader);
+  expect_silence(simulated("on-demand") + layered({"--loader", "auto"}) + program, kOldLoader);
+  expect_run(layered({"--loader", "/nowhere"}) + program, 1,
+             {"'/nowhere' is not an OpenCL loader"});
+}
+#endif
+
+TEST_CASE("the doctor shows what the layer cures", "[command]") {
+  const Words doctor =
+      simulated("beignet") + Words{kClpulse,      "doctor",      "--device",
+                                   "hd graphics", "--scenario",  "registered-status",
+                                   "own-thread",  "out-of-order"};
+  const auto table = expect_run(
+      doctor, 0,
+      {"(supports layers)", "[3/3]", "Every promise holds",
+       "registered-status: a callback got another state than its own; use `clpulse run`"});
+  CHECK(table.out.find("The specification") < table.out.find("registered-status"));
+  CHECK(table.out.find("Stronger promises") < table.out.find("own-thread"));
+  CHECK(occurrences(table.out, "FAIL   pass") == 2);
+  CHECK(occurrences(table.out, "skip   skip") == 1);
+
+  const ScratchFolder folder;
+  write_file(folder / "report.json", expect_run(doctor + Words{"--json"}, 0).out);
+  write_file(folder / "read.cmake", R"(file(READ ${CMAKE_CURRENT_LIST_DIR}/report.json report)
+    string(JSON ok GET "${report}" ok)
+    string(JSON bare GET "${report}" devices 0 scenarios 0 bare result)
+    string(JSON layered GET "${report}" devices 0 scenarios 0 clpulse result)
+    message("${ok} ${bare} ${layered}"))");
+  expect_run({"cmake", "-P", folder / "read.cmake"}, 0, {"ON fail pass"});
+}
+
+TEST_CASE("the doctor fails when the layer does not keep a promise", "[command]") {
+  expect_run({kClpulse, "doctor", "--scenario", "own-thread"}, 1,
+             {"FAIL   FAIL", "Some promises fail"}, {"CLPULSE_CALLBACKS=driver"});
+}
+
+TEST_CASE("with no device the doctor says what to do", "[command]") {
+  const ScratchFolder no_drivers;
+  expect_run({kClpulse, "doctor"}, 3, {"apt install pocl-opencl-icd"},
+             {"OCL_ICD_VENDORS=" + no_drivers / ""});
+  expect_run({kClpulse, "doctor", "--device", "abacus"}, 3, {"no device's name contains 'abacus'"});
+}

@@ -1,0 +1,80 @@
+// Every scenario, in a process of its own, through the real loader.
+
+#include <algorithm>
+#include <cstdlib>
+#include <iterator>
+#include <set>
+#include <sstream>
+
+#include "layer/commands.hpp"
+#include "probe/trial.hpp"
+
+using namespace clpulse::test;
+namespace probe = clpulse::probe;
+
+namespace {
+
+probe::Trial try_scenario(const Words& prefix, const probe::Scenario& scenario, int patience = 60) {
+  return probe::run_trial(prefix + Words{kProbe}, {}, scenario, 0, std::chrono::seconds(patience));
+}
+
+void expect_promises(const Words& prefix, const std::set<std::string>& beyond_repair = {}) {
+  for (const probe::Scenario& scenario : probe::kScenarios) {
+    if (beyond_repair.contains(std::string(scenario.name))) continue;
+    // That one scenario waits out the limit on a cover. For the others a busy machine must not.
+    const Words limit{"env", scenario.name == "lock-across-wait" ? "CLPULSE_CALLBACK_WAIT=0.1"
+                                                                 : "CLPULSE_CALLBACK_WAIT=60"};
+    const probe::Trial trial = try_scenario(limit + prefix, scenario);
+    CAPTURE(prefix, scenario.name, trial.detail, trial.messages);
+    CHECK_FALSE(trial.failed());
+    CHECK(occurrences(trial.messages, "clpulse:") <= (scenario.name == "lock-across-wait" ? 1 : 0));
+  }
+}
+
+void expect_bare_failure(const std::string& driver, std::string_view name) {
+  const auto* scenario = std::ranges::find(probe::kScenarios, name, &probe::Scenario::name);
+  REQUIRE(scenario != probe::kScenarios.end());
+  CAPTURE(driver, name);
+  CHECK(try_scenario(simulated(driver), *scenario, 1).result == probe::Result::fail);
+}
+
+}  // namespace
+
+TEST_CASE("the promises hold on POCL", "[promises]") { expect_promises(layered()); }
+
+TEST_CASE("the promises hold on simulated Beignet", "[promises]") {
+  expect_promises(simulated("beignet") + layered());
+}
+
+TEST_CASE("the promises hold on an on-demand driver with POCL's name", "[promises]") {
+  expect_promises(simulated("on-demand") + layered());
+}
+
+TEST_CASE("the promises hold with sleeping waits on a spinning driver", "[promises]") {
+  expect_promises(simulated("spin-wait") + layered({"--wait", "sleep"}));
+}
+
+TEST_CASE("the promises hold where nothing starts unflushed and timestamps are bad", "[promises]") {
+  expect_promises(simulated("needs-flush") + simulated("bad-timestamps") + layered());
+}
+
+TEST_CASE("the promises hold with sleeping waits on an on-demand driver", "[promises]") {
+  expect_promises(simulated("on-demand") + layered({"--wait", "sleep"}));
+}
+
+// For scripts/test-drivers, which selects the driver and names what no layer can repair there.
+TEST_CASE("the promises hold on the selected driver", "[.driver]") {
+  const char* names = std::getenv("BEYOND_REPAIR");
+  std::istringstream words(names != nullptr ? names : "");
+  expect_promises(layered(), {std::istream_iterator<std::string>(words), {}});
+}
+
+TEST_CASE("the scenarios fail where the faults are, without the layer", "[bare]") {
+  expect_bare_failure("beignet", "flushed-callback");
+  expect_bare_failure("beignet", "registered-status");
+  expect_bare_failure("on-demand", "own-thread");
+  expect_bare_failure("needs-flush", "unflushed-callback");
+  expect_bare_failure("needs-flush", "cross-queue");
+  expect_bare_failure("bad-timestamps", "timestamps");
+  expect_bare_failure("pocl", "failure-status");
+}

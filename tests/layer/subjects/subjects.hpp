@@ -1,0 +1,35 @@
+// Programs for the layer's tests to run: layer_subject NAME [NUMBER...]. Each returns, or fails as
+// a scenario does.
+#pragma once
+
+#include <CL/cl_icd.h>
+
+#include <string>
+#include <vector>
+
+#include "probe/scenarios.hpp"
+
+namespace clpulse::probe {
+
+inline std::vector<std::size_t> numbers;
+
+Bodies process_subjects();
+Bodies wait_subjects();
+Bodies faulty_subjects();
+Bodies beignet_subjects();
+Bodies stress_subjects();
+
+/// The /proc folders of this process's threads whose name is `name`.
+std::vector<std::string> threads_named(const std::string& name);
+/// A number from a /proc status file, such as "VmRSS".
+long status_field(const std::string& folder, const std::string& field);
+/// Polls until the condition holds, or fails.
+void eventually(const std::function<bool()>& condition, const std::string& otherwise);
+
+/// The driver's own functions for an object, beneath every layer.
+template <typename Object>
+const cl_icd_dispatch& driver_of(Object object) {
+  return **reinterpret_cast<const cl_icd_dispatch* const*>(object);
+}
+
+}  // namespace clpulse::probe

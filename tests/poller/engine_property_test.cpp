@@ -1,0 +1,143 @@
+// Random orders of enqueue, register, progress, fail, release and wait, against a model.
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <map>
+
+#include "poller/scripted_driver.hpp"
+
+namespace {
+
+using clpulse::test::Script;
+using namespace std::chrono_literals;
+
+enum class Move { enqueue, register_callback, progress, fail, release, wait, pass, deliver };
+
+class Game {
+ public:
+  void play(Move move, std::size_t choice) {
+    if (move == Move::enqueue)
+      return static_cast<void>(script_.enqueue(queues_[choice % queues_.size()]));
+    if (move == Move::deliver) return static_cast<void>(script_.engine.deliver());
+    if (move == Move::pass) {
+      Script::now += std::chrono::microseconds(choice);
+      return static_cast<void>(script_.engine.poll());
+    }
+    if (script_.events.empty()) return;
+    cl_event event = &script_.events[choice / 6 % script_.events.size()];
+    if (move == Move::progress) return progress(event, static_cast<cl_int>(choice % 3));
+    if (move == Move::fail) return progress(event, -5);
+    if (released_[event]) return;
+    if (move == Move::register_callback)
+      return register_callback(event, static_cast<cl_int>(choice % 3));
+    if (move == Move::wait) return wait(event);
+    released_[event] = true;
+    --event->references;
+  }
+
+  void finish() {
+    for (auto& event : script_.events) progress(&event, CL_COMPLETE);
+    script_.run_for(2s);
+    RC_ASSERT(script_.engine.poll() == clpulse::poller::kNever);
+    RC_ASSERT(Script::misuses == 0);
+    RC_ASSERT(waiters_ == 0);
+    for (auto& event : script_.events) RC_ASSERT(event.references == (released_[&event] ? 0 : 1));
+    for (auto& queue : script_.queues) RC_ASSERT(queue.references == 1);
+
+    std::vector<int> ids = script_.ids();
+    std::ranges::sort(ids);
+    RC_ASSERT(ids.size() == registrations_.size());
+    RC_ASSERT(std::ranges::adjacent_find(ids) == ids.end());
+    const auto& deliveries = script_.deliveries;
+    for (std::size_t i = 0; i < deliveries.size(); ++i) {
+      const Registration& first = registrations_[deliveries[i].id];
+      RC_ASSERT(deliveries[i].status == first.trigger ||
+                deliveries[i].status == first.event->status);
+      RC_ASSERT(deliveries[i].status == first.trigger || deliveries[i].status < 0);
+      RC_ASSERT(first.trigger != CL_COMPLETE || deliveries[i].status == first.event->status);
+      for (std::size_t j = i + 1; j < deliveries.size(); ++j)
+        RC_ASSERT(!must_precede(deliveries[j].id, deliveries[i].id));
+    }
+  }
+
+ private:
+  struct Registration {
+    cl_event event;
+    cl_int trigger;
+    bool already_due;
+  };
+
+  // The engine is told the order of some commands on the second queue, and of all on the others.
+  clpulse::poller::Placement placement_of(cl_event event) const {
+    auto placement = Script::placement(event);
+    if (event->queue == queues_[1] && static_cast<int>(event->order) % 2 == 0)
+      placement.order.reset();
+    return placement;
+  }
+
+  // An in-order queue ends what is ahead first.
+  void progress(cl_event event, cl_int status) {
+    const bool in_order = event->queue != nullptr && event->queue->in_order;
+    for (auto& other : script_.events) {
+      if (&other == event) break;
+      if (in_order && other.queue == event->queue)
+        other.status = std::min<cl_int>(other.status, CL_COMPLETE);
+    }
+    if (event->status > CL_COMPLETE) event->status = std::min(event->status, status);
+  }
+
+  void register_callback(cl_event event, cl_int trigger) {
+    const int id = static_cast<int>(registrations_.size());
+    registrations_.push_back({event, trigger, event->status <= CL_SUBMITTED});
+    script_.on_placed(event, placement_of(event), id, trigger, [event, trigger] {
+      if (event->status > trigger ||
+          (event->status == trigger && trigger == CL_COMPLETE && !event->waited_on))
+        ++Script::misuses;
+    });
+  }
+
+  void wait(cl_event event) {
+    ++waiters_;
+    const auto wake = [](cl_event ended, cl_int status, void* waiters) {
+      if (status == ended->status && status <= CL_COMPLETE) --*static_cast<int*>(waiters);
+    };
+    script_.engine.watch({event, clpulse::poller::Listener::waiter, CL_COMPLETE, wake, &waiters_},
+                         placement_of(event));
+  }
+
+  // Promise 4.
+  bool must_precede(int a, int b) const {
+    const Registration& first = registrations_[a];
+    const Registration& second = registrations_[b];
+    if (first.event == second.event) {
+      if (first.trigger == second.trigger) return a < b;
+      return first.trigger > second.trigger && (a < b || !first.already_due);
+    }
+    cl_command_queue queue = first.event->queue;
+    return queue != nullptr && queue->in_order && queue == second.event->queue && a < b &&
+           first.trigger == CL_COMPLETE && second.trigger == CL_COMPLETE &&
+           earlier(first.event->order, second.event->order);
+  }
+
+  Script script_;
+  std::array<cl_command_queue, 4> queues_{script_.queue(), script_.queue(), script_.queue(false),
+                                          nullptr};
+  std::map<cl_event, bool> released_;
+  std::vector<Registration> registrations_;
+  int waiters_ = 0;
+};
+
+}  // namespace
+
+TEST_CASE("any order of events delivers each callback once, in order, with the right status") {
+  // The seed is fixed unless RC_PARAMS names one.
+  setenv("RC_PARAMS", "seed=20 max_success=400 max_size=150", 0);
+  CHECK(rc::check([] {
+    const auto moves =
+        *rc::gen::container<std::vector<int>>(rc::gen::resize(100, rc::gen::inRange(0, 8 * 6000)));
+    Game game;
+    for (const int move : moves) game.play(static_cast<Move>(move % 8), move / 8);
+    game.finish();
+  }));
+}

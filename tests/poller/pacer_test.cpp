@@ -1,0 +1,65 @@
+// The pacer on a scripted clock: how late it sees an end, and how many looks that takes.
+
+#include <algorithm>
+#include <random>
+
+#include "poller/pacer.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+using namespace clpulse::poller;
+using namespace std::chrono_literals;
+
+struct Pacing {
+  std::vector<Duration> delays;
+  std::vector<int> looks;
+  int too_late = 0;  // Beyond 200 µs or 3% of the command's length.
+};
+
+Pacing pace(const std::vector<Duration>& lengths) {
+  Pacer pacer;
+  Pacing pacing;
+  Instant now(1h);
+  for (const Duration length : lengths) {
+    pacer.begin(now);
+    const Instant end = now + length;
+    int looks = 1;
+    for (; now < end; ++looks) {
+      pacer.saw_pending(now);
+      now += pacer.pause(now) + 5us;
+    }
+    pacer.saw_ended(now, 1);
+    pacing.delays.push_back(now - end);
+    pacing.looks.push_back(looks);
+    if (now - end > std::max<Duration>(200us, length * 3 / 100)) ++pacing.too_late;
+  }
+  return pacing;
+}
+
+}  // namespace
+
+TEST_CASE("a repeating pattern is seen promptly with few looks") {
+  const auto pattern =
+      GENERATE(std::vector<Duration>{1ms}, std::vector<Duration>{20ms},
+               std::vector<Duration>{20ms, 1ms}, std::vector<Duration>{2ms, 9ms, 5ms});
+  std::vector<Duration> lengths;
+  while (lengths.size() < 120) lengths.push_back(pattern[lengths.size() % pattern.size()]);
+  const Pacing pacing = pace(lengths);
+  CHECK(pacing.too_late == 0);
+  CHECK(*std::max_element(pacing.delays.begin() + 60, pacing.delays.end()) <= 25us);
+  CHECK(*std::max_element(pacing.looks.begin() + 60, pacing.looks.end()) <= 10);
+}
+
+TEST_CASE("unpredictable lengths are seen within 200 µs or 3%, 99 times in 100") {
+  std::mt19937 random(GENERATE(1, 2, 3));
+  const bool mostly_steady = GENERATE(false, true);
+  std::vector<Duration> lengths;
+  while (lengths.size() < 2000) {
+    const Duration any = std::chrono::microseconds(100 + random() % 30000);
+    lengths.push_back(mostly_steady && random() % 8 != 0 ? 20ms : any);
+  }
+  CHECK(pace(lengths).too_late <= 20);
+}
+
+TEST_CASE("a long wait backs off") { CHECK(pace({1h}).looks[0] < 1h / kLongestPause + 600); }
