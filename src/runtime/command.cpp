@@ -14,7 +14,8 @@
 #include "runtime/sleep.hpp"
 
 namespace clpulse {
-namespace {
+
+namespace runtime {
 
 // A descriptor that stays readable once raised, however often it is read.
 class ReadyFlag {
@@ -35,6 +36,12 @@ class ReadyFlag {
  private:
   int descriptor_;
 };
+
+}  // namespace runtime
+
+using runtime::ReadyFlag;
+
+namespace {
 
 std::vector<runtime::Pending*> events_of(std::span<const Command> commands) {
   std::vector<runtime::Pending*> events;

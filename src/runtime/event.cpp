@@ -13,9 +13,8 @@
 #include "runtime/sleep.hpp"
 
 namespace clpulse {
-namespace {
 
-using Milliseconds = std::chrono::duration<double, std::milli>;
+namespace runtime {
 
 // What one record captured. As it is made, nothing.
 struct Capture {
@@ -27,6 +26,14 @@ struct Capture {
   /// Of a timed event.
   poller::Instant enqueued;
 };
+
+}  // namespace runtime
+
+using runtime::Capture;
+
+namespace {
+
+using Milliseconds = std::chrono::duration<double, std::milli>;
 
 // Drivers stamp markers early or not at all, and what ran ahead of one cannot be seen from here.
 std::shared_ptr<runtime::Pending> enqueue_timed(const std::shared_ptr<runtime::QueueState>& queue) {

@@ -16,6 +16,13 @@
 #include "runtime/failure.hpp"
 
 namespace clpulse::runtime {
+
+// One record. While it is pending, `state` is its process's sign of life; then, its final status.
+struct alignas(8) Slot {
+  std::uint32_t serial;
+  cl_int state;
+};
+
 namespace {
 
 // How often a waiter checks that the recording process lives.
@@ -53,12 +60,6 @@ HandleFields checked_fields(const IpcHandle& handle) {
                     "the interprocess handle is damaged, or from an incompatible release; pass "
                     "all 64 bytes of Event::ipc_handle() unchanged");
 }
-
-// One record. While it is pending, `state` is its process's sign of life; then, its final status.
-struct alignas(8) Slot {
-  std::uint32_t serial;
-  cl_int state;
-};
 
 void sleep_while_equal(std::atomic<std::uint32_t>& word, std::uint32_t value) {
   const timespec limit{0, kLifeCheck.count()};
