@@ -19,6 +19,7 @@ cl_int initialize(const LayerInit& init, const void* loader_function) {
   static std::atomic<bool> initialized = false;
   if (!init.valid() || initialized.exchange(true)) return CL_INVALID_VALUE;
   keep_loaded(loader_function);
+  prepare_unwinder();
   stay_in_environment(&initialized);
   static Table table = init.next_table();
 

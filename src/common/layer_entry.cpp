@@ -1,6 +1,7 @@
 #include "common/layer_entry.hpp"
 
 #include <dlfcn.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -50,6 +51,10 @@ void keep_loaded(const void* address) {
   Dl_info module{};
   if (dladdr(address, &module) == 0) return;
   dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+void prepare_unwinder() {
+  _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_NORMAL_STOP; }, nullptr);
 }
 
 void stay_in_environment(const void* address) {

@@ -27,6 +27,10 @@ cl_int layer_info(const char* name, cl_uint query, std::size_t capacity, void* v
 /// after which the next table would point into unmapped code.
 void keep_loaded(const void* address);
 
+/// A layer has its own copy of the unwinder, which aborts if the program's exceptions or thread
+/// cancellation pass through it before it has ever run. This runs it.
+void prepare_unwinder();
+
 /// Most loaders cut OPENCL_LAYERS at its first colon as they read it. This puts the module that
 /// holds `address` back, so that child processes load it too.
 void stay_in_environment(const void* address);

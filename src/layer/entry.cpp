@@ -27,6 +27,7 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
     return CL_INVALID_OPERATION;
   }
   keep_loaded(loader_function);
+  prepare_unwinder();
   the_layer = new Layer(init.next_table(), loader_function);
   pthread_atfork(nullptr, nullptr, [] { ++generation; });
   stay_in_environment(&the_layer);
