@@ -7,3 +7,9 @@ target_link_libraries(clpulse-bench-tuner-lookup PRIVATE clpulse clpulse_clhpp f
 
 add_executable(clpulse-bench-library library.cpp)
 target_link_libraries(clpulse-bench-library PRIVATE clpulse fmt::fmt)
+
+add_executable(clpulse-bench engine/chart.cpp engine/main.cpp engine/workloads.cpp)
+target_include_directories(clpulse-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(clpulse-bench PRIVATE clpulse_rig)
+set_target_properties(clpulse-bench PROPERTIES UNITY_BUILD ON)
+add_dependencies(clpulse-bench clpulse_cli)
