@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 
@@ -39,6 +40,17 @@ StepTime time_command(std::string_view doing, const Enqueue& enqueue) {
   const runtime::Owned<cl_event> owned(event);
   const Timestamps times = Command(event).timestamps();
   return {times.duration().count(), times.source};
+}
+
+// Nothing else is on the queue, so the host's wait bounds a time that the driver did not give, and
+// stands in for that of a command which ended before it could be followed.
+StepTime run_alone(const ProfiledStep& step, cl_command_queue queue) {
+  const auto start = std::chrono::steady_clock::now();
+  const StepTime time = step.run(queue);
+  const auto waited = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  const bool impossible = time.source != TimeSource::driver && time.ns > waited;
+  return impossible || time.source == TimeSource::unknown ? StepTime{waited, TimeSource::host}
+                                                          : time;
 }
 
 // Shared, because std::function must be able to copy it.
@@ -240,7 +252,7 @@ ProfileResult Profiler::run() {
   ProfileResult result;
   ExecutionProfile& profile = result.profile;
   for (const ProfiledStep& step : impl_->steps) {
-    const StepTime time = step.run(timed.get());
+    const StepTime time = run_alone(step, timed.get());
     result.source = std::max(result.source, time.source);
     (step.phase == Phase::upload ? result.upload_time_ns : profile.compute_and_transfer_time_ns) +=
         time.ns;
@@ -251,7 +263,7 @@ ProfileResult Profiler::run() {
   profile.compute_cycle_count = profile.compute_time_ns * megahertz / 1000;
   impl_->describe_program(profile);
 
-  if (const auto place = impl_->place(); place && result.source != TimeSource::unknown) {
+  if (const auto place = impl_->place()) {
     place->first.put_profile(place->second, encode_result(result));
   }
   return result;

@@ -7,5 +7,7 @@ find_program(CLPULSE_PROTOC protoc REQUIRED)
 target_compile_definitions(store_tests PRIVATE CLPULSE_PROTOC="${CLPULSE_PROTOC}")
 add_dependencies(store_tests clpulse_cli)
 # Two processes, so that the store's tests fork one that has no driver threads.
-clpulse_test(store store_tests ~[opencl])
+clpulse_test(store store_tests ~[opencl]~[.])
 clpulse_test(store_opencl store_tests [opencl])
+clpulse_test(store_bad_timestamps
+  clpulse_cli simulate bad-timestamps -- $<TARGET_FILE:store_tests> [bad-timestamps])

@@ -61,6 +61,18 @@ TEST_CASE_METHOD(Adding, "A span's profile has XLA's meanings", "[opencl][profil
   CHECK(source == TimeSource::driver);
 }
 
+TEST_CASE_METHOD(Adding, "Bad timestamps give possible times, and say so", "[.bad-timestamps]") {
+  for (int round = 0; round < 20; ++round) {
+    Profiler profiler(Queue(context, device));
+    const auto start = std::chrono::steady_clock::now();
+    const auto [profile, upload_ns, source] = describe(profiler).run();
+    CHECK(upload_ns + profile.compute_and_transfer_time_ns < nanoseconds_since(start));
+    CHECK(source != TimeSource::driver);
+    CHECK(source != TimeSource::unknown);
+    CHECK(sums.back() == 111);
+  }
+}
+
 TEST_CASE_METHOD(Adding, "Each step counts in its own phase alone", "[opencl][profiler]") {
   using enum Profiler::Phase;
   const bool profiling = GENERATE(true, false);
