@@ -13,3 +13,7 @@ target_include_directories(clpulse-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(clpulse-bench PRIVATE clpulse_rig)
 set_target_properties(clpulse-bench PROPERTIES UNITY_BUILD ON)
 add_dependencies(clpulse-bench clpulse_cli)
+
+add_executable(clpulse-bench-reports reports.cpp)
+target_link_libraries(clpulse-bench-reports PRIVATE clpulse_common OpenCL::OpenCL)
+add_dependencies(clpulse-bench-reports clpulse_cli)

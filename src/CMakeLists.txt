@@ -1,5 +1,6 @@
 add_subdirectory(common)
 add_subdirectory(poller)
+add_subdirectory(trace)
 add_subdirectory(layer)
 add_subdirectory(probe)
 add_subdirectory(store)

@@ -11,6 +11,7 @@
 #include "common/message.hpp"
 #include "common/report_file.hpp"
 #include "common/variables.hpp"
+#include "trace/file_name.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -94,6 +95,27 @@ CLI::Option* add_variable_flag(CLI::App& run, RunOptions& options, const std::st
       help + " [" + variable + "=1]");
 }
 
+// The name is made absolute, since the command may change its directory before it uses OpenCL.
+void add_report_file(CLI::App& run, RunOptions& options, const std::string& flag,
+                     const std::string& variable, const std::string& help) {
+  const auto accept = [&options, flag, variable](const std::string& name) {
+    try {
+      trace::require_writable(name);
+    } catch (const std::runtime_error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+    const std::string pattern = trace::absolute_pattern(name);
+    for (const auto& [other, value] : options.variables) {
+      if (value == pattern && !value.starts_with("/dev/")) {
+        throw CLI::ValidationError(flag, "'" + name + "' is already another report's file");
+      }
+    }
+    options.variables[variable] = pattern;
+  };
+  run.add_option_function<std::string>(flag, accept, help + " [" + variable + "]")
+      ->type_name("FILE");
+}
+
 }  // namespace
 
 void add_run(CLI::App& app, const Command& command, int& status) {
@@ -115,6 +137,14 @@ void add_run(CLI::App& app, const Command& command, int& status) {
       });
   add_variable_flag(run, *options, "--check", "CLPULSE_CHECK",
                     "Fail if the program relies on clpulse, or leaks events");
+  add_variable_flag(run, *options, "--summary", "CLPULSE_SUMMARY",
+                    "At exit, print where the time went");
+  add_report_file(run, *options, "--summary-csv", "CLPULSE_SUMMARY_CSV",
+                  "Write the summary's rows as CSV");
+  add_report_file(run, *options, "--csv", "CLPULSE_CSV", "Write a row for each command");
+  add_report_file(run, *options, "--trace", "CLPULSE_TRACE",
+                  "Write a timeline for Perfetto. In each FILE, %p is the process id and %q{VAR} "
+                  "a variable");
   run.add_option("--loader", options->loader,
                  "Put this OpenCL loader, or the first that supports layers, in front")
       ->type_name("auto|FILE")

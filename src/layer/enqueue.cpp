@@ -114,7 +114,8 @@ class Enqueuing {
     FailureGuard guard(*queue_, asked_.waits());
     const bool doomed = guard.doomed() && operation_.has_event;
     prepare_record(doomed);
-    const bool follows_work = queue_->profiling && !is_marker(operation_);
+    const bool follows_work =
+        queue_->profiling && !queue_->hides_profiling && !is_marker(operation_);
     deferred_ =
         asked_.blocking != CL_FALSE && (waits_by_event(*queue_) || guard.at_risk() || doomed);
 
@@ -150,7 +151,8 @@ class Enqueuing {
     watched_ = queue_->quirks().one_thread_only ||
                (!operation_.internal &&
                 (settings().records_all() || (queue_->profiling && queue_->device.clock_suspect)));
-    const bool timed_marker = queue_->profiling && is_marker(operation_) && !operation_.internal &&
+    const bool timed_marker = queue_->profiling && !queue_->hides_profiling &&
+                              is_marker(operation_) && !operation_.internal &&
                               asked_.event != nullptr;
     if (!watched_ && !timed_marker && !doomed) return;
     record_ = std::make_shared<Record>();

@@ -9,6 +9,7 @@
 #include "layer/confinement.hpp"
 #include "layer/flush.hpp"
 #include "layer/layer.hpp"
+#include "layer/reports/reports.hpp"
 #include "layer/verdict.hpp"
 
 namespace clpulse::layer {
@@ -37,6 +38,7 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
                           hook_events, hook_profiling, hook_queues, hook_service, hook_waits}) {
     hook(table);
   }
+  hook_reports(table);
   prepare_verdict();
   settings().report(report_file::kLoaded);
   return init.answer(table);

@@ -114,6 +114,12 @@ std::shared_ptr<Queue> known_queue(cl_command_queue handle) {
   return found != table->entries.end() ? found->second.queue : nullptr;
 }
 
+bool is_last_reference(cl_command_queue handle) {
+  auto table = queue_table();
+  const auto found = table->entries.find(handle);
+  return found != table->entries.end() && found->second.references == 1;
+}
+
 std::shared_ptr<Queue> queue_for(cl_command_queue handle) {
   std::shared_ptr<Queue> queue = known_queue(handle);
   return queue != nullptr ? queue : ask_driver_about(handle);

@@ -26,6 +26,8 @@ struct Queue {
   bool owns_reference = false;
   std::atomic<bool> in_order;
   std::atomic<bool> profiling;
+  /// Only the reports asked for profiling: the program cannot read timestamps.
+  std::atomic<bool> hides_profiling = false;
 
   const poller::Quirks& quirks() const { return device.quirks; }
   bool seen_created() const { return number != 0; }
@@ -63,6 +65,9 @@ struct Queue {
 
 /// Null if the program did not make the queue through the layer, or has released it.
 std::shared_ptr<Queue> known_queue(cl_command_queue handle);
+
+/// Whether the queue is known, and the program holds just one reference to it.
+bool is_last_reference(cl_command_queue handle);
 
 /// For a queue that is not known, asks the driver and remembers nothing. Null for a bad handle.
 std::shared_ptr<Queue> queue_for(cl_command_queue handle);

@@ -7,6 +7,7 @@
 #include "layer/flush.hpp"
 #include "layer/placement.hpp"
 #include "layer/profiling.hpp"
+#include "layer/reports/reports.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -15,6 +16,10 @@ cl_int watch_for_library(const poller::Request& request) {
   const Located located = locate(request.event);
   return located.error != CL_SUCCESS ? located.error
                                      : lifecycle().watch(request, located.placement);
+}
+
+cl_int watch_and_time_for_library(const poller::Request& request) {
+  return watch_and_time(request, boundary<watch_for_library>);
 }
 
 cl_int sleep_for_library(cl_event event) {
@@ -43,8 +48,8 @@ void cover_for_library(cl_command_queue handle, Ticket began) {
 
 void* CL_API_CALL get_extension(cl_platform_id platform, const char* name) {
   static poller::Service service{
-      boundary<watch_for_library>,   boundary<sleep_for_library>,   times_for_library,
-      boundary<confirm_for_library>, [] { return engine().now(); }, cover_for_library};
+      boundary<watch_and_time_for_library>, boundary<sleep_for_library>,   times_for_library,
+      boundary<confirm_for_library>,        [] { return engine().now(); }, cover_for_library};
   if (name != nullptr && std::strcmp(name, poller::kServiceName) == 0) return &service;
   return driver().clGetExtensionFunctionAddressForPlatform(platform, name);
 }

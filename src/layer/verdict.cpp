@@ -10,6 +10,7 @@
 #include "common/message.hpp"
 #include "common/report_file.hpp"
 #include "layer/check.hpp"
+#include "layer/reports/reports.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -40,6 +41,7 @@ bool report_leaks() {
 
 // Runs after the program's exit handlers and static destructors, which may still release events.
 [[gnu::destructor]] void give_verdict() try {
+  close_reports();
   if (the_layer == nullptr || !(settings().check || settings().hang_after)) return;
   if (settings().check) find_missing_flushes();
   const bool found = report_findings();
@@ -61,6 +63,7 @@ void prepare_verdict() {
 void add_finding(const std::string& text) { ++(*per_process<Findings>().lock())[text]; }
 
 void end_hung_program() {
+  close_reports();
   report_findings();
   say("check: ending the hung program");
   settings().report(report_file::kCheckFailed);

@@ -1,0 +1,152 @@
+// Records each clEnqueue call. It asks for an event where the program did not.
+
+#include <algorithm>
+
+#include "common/enqueue_calls.hpp"
+#include "common/names.hpp"
+#include "layer/reports/catalog.hpp"
+#include "layer/reports/reporter.hpp"
+#include "layer/reports/transfers.hpp"
+
+namespace clpulse::layer::reports {
+namespace {
+
+// One call, from before the rest of the layer sees it to its record.
+class RecordedCall {
+ public:
+  RecordedCall(cl_command_type type, const Submission& asked, Submit submit) : asked_(asked) {
+    posted_.command.kind = command_name(type);
+    posted_.is_marker = type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
+    Submission submission = asked;
+    submission.event = &event_;
+    posted_.command.queued = now();
+    error_ = submit(submission);
+    posted_.returned = now();
+    if (accepted() && asked.event != nullptr) *asked.event = event_;
+  }
+
+  bool accepted() const { return error_ == CL_SUCCESS; }
+
+  void set_range(cl_uint dimensions, const std::size_t* global, const std::size_t* local) {
+    if (dimensions > std::tuple_size_v<trace::Sizes>) return;
+    if (global != nullptr) std::copy_n(global, dimensions, posted_.command.global.begin());
+    if (local != nullptr) std::copy_n(local, dimensions, posted_.command.local.begin());
+  }
+
+  /// Returns the call's result, which no failure of ours changes.
+  cl_int record(Transfer transfer, cl_kernel kernel) noexcept {
+    trace::Command& command = posted_.command;
+    command.phase = transfer.phase;
+    command.bytes = transfer.bytes;
+    command.status = accepted() ? CL_QUEUED : error_;
+    try {
+      if (accepted()) hold_event();
+      if (error_ != CL_INVALID_COMMAND_QUEUE) describe_queue();
+      if (kernel != nullptr && error_ != CL_INVALID_KERNEL) {
+        identify_launch(kernel, accepted(), command);
+      }
+      if (accepted() && tracing()) add_to_timeline();
+      post(std::move(posted_));
+    } catch (const std::bad_alloc&) {
+      warn_of_lost_record();
+    }
+    return error_;
+  }
+
+ private:
+  // A reference that the program did not ask for must not count as the program's.
+  void hold_event() {
+    RecordPtr record = Records::find(event_);
+    const bool recorded = record != nullptr;
+    if (recorded && record->watched) {
+      posted_.record = std::move(record);
+    } else {
+      if (recorded || asked_.event != nullptr) driver().clRetainEvent(event_);
+      posted_.event.reset(event_);
+    }
+    if (recorded && asked_.event == nullptr) inner.clReleaseEvent(event_);
+  }
+
+  void describe_queue() {
+    const std::shared_ptr<Queue> queue = queue_for(asked_.queue);
+    if (queue == nullptr) return;
+    posted_.device = &queue->device;
+    posted_.command.device = label_of(queue->device);
+    posted_.command.queue = queue->number;
+    posted_.in_order = queue->in_order && queue->seen_created() && !queue->quirks().overtakes_gates;
+    posted_.has_wait_list = asked_.wait_count != 0;
+    posted_.gated = posted_.has_wait_list && queue->has_gate;
+  }
+
+  void add_to_timeline() {
+    posted_.arrows = arrows_for(asked_.event != nullptr ? event_ : nullptr, asked_.waits());
+    if (asked_.blocking != CL_FALSE) {
+      post_span(trace::Activity::wait, "blocking transfer", posted_.command.queued);
+    }
+  }
+
+  const Submission& asked_;
+  Posted posted_;
+  cl_event event_ = nullptr;
+  cl_int error_ = CL_SUCCESS;
+};
+
+struct RecordingHook {
+  static const Driver& next() { return inner; }
+
+  template <auto Slot, cl_command_type Type, typename Arguments>
+  static cl_int enqueue(const Arguments& arguments, const Submission& asked, Submit submit) {
+    RecordedCall call(Type, asked, submit);
+    if constexpr (Type == CL_COMMAND_NDRANGE_KERNEL) {
+      call.set_range(std::get<2>(arguments), std::get<4>(arguments), std::get<5>(arguments));
+    } else if constexpr (Type == CL_COMMAND_TASK) {
+      constexpr std::size_t kOne = 1;
+      call.set_range(1, &kOne, &kOne);
+    }
+    return call.record(transfer_of<Type>(arguments, call.accepted()), kernel_of<Type>(arguments));
+  }
+};
+
+// The three calls from OpenCL 1.0. Two have no event, so they are made by their newer name.
+
+cl_int record_marker(cl_command_queue queue, cl_event* event) {
+  const Submission asked{.queue = queue, .event = event};
+  const auto submit = [&](const Submission& submission) {
+    return inner.clEnqueueMarker(queue, event != nullptr ? submission.event : nullptr);
+  };
+  return RecordedCall(CL_COMMAND_MARKER, asked, submit).record({}, nullptr);
+}
+
+bool has_barrier_events(cl_command_queue handle) {
+  const std::shared_ptr<Queue> queue = known_queue(handle);
+  return queue != nullptr && queue->device.has_marker_lists;
+}
+
+cl_int record_listed_barrier(cl_command_queue queue, cl_uint count, const cl_event* events) {
+  return enqueue_call<RecordingHook, &Driver::clEnqueueBarrierWithWaitList, CL_COMMAND_BARRIER,
+                      kNeverBlocks, cl_int>(queue, count, events, static_cast<cl_event*>(nullptr));
+}
+
+cl_int record_barrier(cl_command_queue queue) {
+  return has_barrier_events(queue) ? record_listed_barrier(queue, 0, nullptr)
+                                   : inner.clEnqueueBarrier(queue);
+}
+
+cl_int record_wait_for_events(cl_command_queue queue, cl_uint count, const cl_event* events) {
+  const bool well_formed =
+      count != 0 && events != nullptr && std::count(events, events + count, nullptr) == 0;
+  return well_formed && has_barrier_events(queue)
+             ? record_listed_barrier(queue, count, events)
+             : inner.clEnqueueWaitForEvents(queue, count, events);
+}
+
+}  // namespace
+
+void hook_commands(Driver& table) {
+  hook_enqueue_calls<RecordingHook>(table);
+  table.clEnqueueMarker = boundary<record_marker>;
+  table.clEnqueueBarrier = boundary<record_barrier>;
+  table.clEnqueueWaitForEvents = boundary<record_wait_for_events>;
+}
+
+}  // namespace clpulse::layer::reports
