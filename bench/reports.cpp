@@ -1,12 +1,23 @@
 // What the reports cost on tiny kernels, pinned to one core, as ratios to a bare run.
+//
+// Each contender is a process that stays alive and works when it is given a turn. Turns last some
+// milliseconds, so that all contenders meet the same changes in the machine's speed.
 #include <CL/cl.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <stdexcept>
 
 #include "common/child.hpp"
@@ -15,17 +26,18 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr int kBursts = 200;
+constexpr int kBurstsInTurn = 50;
 constexpr int kLaunchesInBurst = 100;
-constexpr int kRounds = 9;
+constexpr int kTurns = 12;
+constexpr int kRestarts = 4;
 constexpr std::string_view kUsage = "usage: clpulse-bench-reports [PATH_TO_CLILOADER]";
 
 void require(cl_int error) {
   if (error != CL_SUCCESS) throw std::runtime_error(fmt::format("OpenCL error {}", error));
 }
 
-// Prints the nanoseconds for each launch. The program asks for no events and no profiling. The time
-// runs to the queue's release, by which the reports have been written.
+// Answers each byte on standard input with a turn's nanoseconds for each launch. It asks for no
+// events and no profiling.
 void launch_tiny_kernels() {
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;
@@ -43,21 +55,22 @@ void launch_tiny_kernels() {
   cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof(cl_int), nullptr, nullptr);
   require(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
 
-  const auto run_bursts = [&](int count) {
-    const std::size_t one = 1;
-    for (int burst = 0; burst < count; ++burst) {
+  const std::size_t one = 1;
+  for (char turn = 0; read(STDIN_FILENO, &turn, 1) == 1;) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int burst = 0; burst < kBurstsInTurn; ++burst) {
       for (int launch = 0; launch < kLaunchesInBurst; ++launch) {
         require(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr));
       }
       require(clFinish(queue));
     }
-  };
-  run_bursts(10);
-  const auto start = std::chrono::steady_clock::now();
-  run_bursts(kBursts);
-  require(clReleaseCommandQueue(queue));
-  const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-  fmt::print("{}\n", time.count() / (kBursts * kLaunchesInBurst));
+    // This question makes clpulse write all that it holds, so no work is left to another's turn.
+    cl_uint count = 0;
+    require(clGetCommandQueueInfo(queue, CL_QUEUE_REFERENCE_COUNT, sizeof count, &count, nullptr));
+    const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    const double each = time.count() / (kBurstsInTurn * kLaunchesInBurst);
+    if (write(STDIN_FILENO, &each, sizeof each) != sizeof each) return;
+  }
 }
 
 void pin_to_one_core() {
@@ -75,16 +88,68 @@ struct Contender {
   std::vector<double> times;
 };
 
-void measure(Contender& contender, const std::string& self, const std::string& folder) {
-  Words command = contender.launcher;
-  command.insert(command.end(), {self, "--launch"});
-  const clpulse::Captured result =
-      clpulse::run_captured(command, {"CLI_DumpDir=" + folder}, std::chrono::seconds(120));
-  if (result.status != 0 || result.err.find(contender.evidence) == std::string::npos ||
-      result.err.find("never loaded") != std::string::npos) {
-    throw std::runtime_error(contender.name + " failed: " + result.err);
+class Process {
+ public:
+  Process(Words command, const std::string& self, std::string log) : log_(std::move(log)) {
+    command.insert(command.end(), {self, "--launch"});
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail();
+    socket_ = ends[0];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log_.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    const int error = posix_spawnp(&id_, command[0].c_str(), &actions, nullptr,
+                                   clpulse::exec_array(command).data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (error != 0) throw std::system_error(error, std::generic_category(), command[0]);
   }
-  contender.times.push_back(std::stod(result.out));
+
+  double take_turn() const {
+    double time = 0;
+    if (send(socket_, "!", 1, MSG_NOSIGNAL) != 1 || read(socket_, &time, sizeof time) <= 0) fail();
+    return time;
+  }
+
+  void finish(const std::string& evidence) const {
+    close(socket_);
+    int status = 0;
+    waitpid(id_, &status, 0);
+    const std::string text = log();
+    if (status != 0 || text.find(evidence) == std::string::npos ||
+        text.find("never loaded") != std::string::npos) {
+      fail();
+    }
+  }
+
+ private:
+  std::string log() const { return (std::ostringstream() << std::ifstream(log_).rdbuf()).str(); }
+  [[noreturn]] void fail() const { throw std::runtime_error("a contender failed:\n" + log()); }
+
+  std::string log_;
+  int socket_ = -1;
+  pid_t id_ = 0;
+};
+
+void race(std::vector<Contender>& contenders, const std::string& self, const std::string& folder) {
+  std::vector<Process> processes;
+  for (const Contender& contender : contenders) {
+    const std::string log = fmt::format("{}/{}.log", folder, processes.size());
+    processes.emplace_back(contender.launcher, self, log).take_turn();  // To warm up.
+  }
+  for (int turn = 0; turn < kTurns; ++turn) {
+    for (std::size_t i = 0; i < contenders.size(); ++i) {
+      contenders[i].times.push_back(processes[i].take_turn());
+    }
+  }
+  for (std::size_t i = 0; i < contenders.size(); ++i) processes[i].finish(contenders[i].evidence);
+}
+
+double quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  return values[static_cast<std::size_t>(share * static_cast<double>(values.size()))];
 }
 
 void compare(const std::string& cliloader, const std::string& folder) {
@@ -101,18 +166,16 @@ void compare(const std::string& cliloader, const std::string& folder) {
     contenders.push_back({"cliloader -cdt", {cliloader, "-cdt"}, "CLIntercept"});
   }
   pin_to_one_core();
-  for (int round = 0; round < kRounds; ++round) {
-    for (Contender& contender : contenders) measure(contender, self, folder);
-  }
+  setenv("CLI_DumpDir", folder.c_str(), 1);  // Or cliloader writes to the home folder.
+  for (int restart = 0; restart < kRestarts; ++restart) race(contenders, self, folder);
 
-  fmt::print("{:<22} {:>9} {:>7} {:>11} {:>7}\n", "", "best, us", "ratio", "median, us", "ratio");
-  for (Contender& contender : contenders) {
-    std::ranges::sort(contender.times);
-    const std::vector<double>& times = contender.times;
-    const std::vector<double>& bare = contenders.front().times;
-    fmt::print("{:<22} {:9.2f} {:7.2f} {:11.2f} {:7.2f}\n", contender.name, times[0] / 1000,
-               times[0] / bare[0], times[kRounds / 2] / 1000,
-               times[kRounds / 2] / bare[kRounds / 2]);
+  fmt::print("{:<22} {:>12} {:>13}  {}\n", "", "us a launch", "median ratio", "quartiles");
+  for (const Contender& contender : contenders) {
+    std::vector<double> ratios = contender.times;
+    for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i] /= contenders.front().times[i];
+    fmt::print("{:<22} {:12.2f} {:13.2f}  {:.2f} to {:.2f}\n", contender.name,
+               quantile(contender.times, 0.5) / 1000, quantile(ratios, 0.5), quantile(ratios, 0.25),
+               quantile(ratios, 0.75));
   }
 }
 

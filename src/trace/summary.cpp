@@ -3,17 +3,29 @@
 #include <algorithm>
 
 namespace clpulse::trace {
+namespace {
+
+// A shortcut, which compares where the names are and not what they say.
+bool repeats(const Command& command, const SummaryRow& row) {
+  const auto same = [](std::string_view a, std::string_view b) {
+    return a.data() == b.data() && a.size() == b.size();
+  };
+  return same(command.kernel, row.kernel) && same(command.kind, row.kind) &&
+         command.device == row.device && command.phase == row.phase && command.local == row.local;
+}
+
+}  // namespace
 
 double SummaryRow::bytes_per_second() const {
   return total > 0 ? 1e9 * static_cast<double>(bytes) / static_cast<double>(total) : 0;
 }
 
 Summary::Tally& Summary::tally_for(const Command& command) {
+  if (latest_ != nullptr && repeats(command, latest_->row)) return *latest_;
   const Key key{command.device != nullptr ? command.device->number : 0, command.phase, command.kind,
                 command.kernel, command.local};
-  if (latest_ != nullptr && latest_->first == key) return latest_->second;
   const auto [place, is_new] = tallies_.try_emplace(key);
-  latest_ = &*place;
+  latest_ = &place->second;
   if (is_new) {
     place->second.row = {command.device, command.phase, command.kind, command.kernel,
                          command.local};

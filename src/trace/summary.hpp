@@ -68,7 +68,7 @@ class Summary {
   Tally& tally_for(const Command& command);
 
   std::map<Key, Tally> tallies_;
-  std::pair<const Key, Tally>* latest_ = nullptr;
+  Tally* latest_ = nullptr;
   std::map<const DeviceLabel*, IdleTime> idle_;
   Totals host_;
 };

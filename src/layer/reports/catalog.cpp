@@ -26,7 +26,7 @@ struct Repeat {
   LaunchShape shape;
 };
 
-std::atomic<std::uint64_t> kernel_releases = 0;
+std::atomic<std::uint64_t> release_count = 0;
 
 Repeat& repeat_for(cl_kernel kernel) {
   thread_local std::array<Repeat, 13> repeats;
@@ -61,14 +61,30 @@ const trace::DeviceLabel* first_device_of(cl_context context) {
   return label_of(device_for(devices.front()));
 }
 
-void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command) {
-  Repeat& repeat = repeat_for(kernel);
-  const std::uint64_t releases = kernel_releases.load(std::memory_order_relaxed);
-  if (repeat.kernel == kernel && repeat.releases == releases &&
-      std::get<1>(repeat.shape) == command.device && std::get<2>(repeat.shape) == command.local) {
-    command.kernel = std::get<0>(repeat.shape);
-    return;
+Queue* find_queue(cl_command_queue handle) {
+  thread_local struct {
+    cl_command_queue handle;
+    std::uint64_t releases;
+    Queue* queue;
+  } last{};
+  const std::uint64_t releases = release_count.load(std::memory_order_relaxed);
+  if (last.queue == nullptr || last.handle != handle || last.releases != releases) {
+    last = {handle, releases, known_queue(handle).get()};
   }
+  return last.queue;
+}
+
+bool identify_repeat(cl_kernel kernel, trace::Command& command) {
+  const Repeat& repeat = repeat_for(kernel);
+  const auto& [name, device, local] = repeat.shape;
+  const bool same = repeat.kernel == kernel && device == command.device && local == command.local &&
+                    repeat.releases == release_count.load(std::memory_order_relaxed);
+  if (same) command.kernel = name;
+  return same;
+}
+
+void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command) {
+  const std::uint64_t releases = release_count.load(std::memory_order_relaxed);
   const std::string name = text_of(driver().clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
   auto* program = info_of<cl_program>(driver().clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
   const auto known = catalog();
@@ -76,12 +92,12 @@ void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command) {
   if (!accepted) return;
   const LaunchShape shape{command.kernel, command.device, command.local};
   command.first_launch = known->launched[program].insert(shape).second;
-  repeat = {kernel, releases, shape};
+  repeat_for(kernel) = {kernel, releases, shape};
 }
 
 void forget_launches_of(cl_program program) { catalog()->launched.erase(program); }
 
-void note_kernel_release() { kernel_releases.fetch_add(1, std::memory_order_relaxed); }
+void note_release() { release_count.fetch_add(1, std::memory_order_relaxed); }
 
 trace::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list) {
   trace::Arrows arrows;

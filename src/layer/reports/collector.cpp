@@ -29,9 +29,11 @@ trace::Source source_of(TimeSource source) {
 }
 
 // For a command whose end nobody saw. If its times are impossible, later ones will be watched.
-std::optional<poller::Times> unwatched_times(const Posted& posted, cl_ulong previous_end) {
+std::optional<poller::Times> unwatched_times(Posted& posted, cl_ulong previous_end) {
   const std::optional<poller::Times> raw = poller::read_times(driver(), posted.event.get());
-  if (!raw) return raw;
+  if (!raw || (!posted.is_marker && poller::plausible(*raw) && raw->queued != raw->ended))
+    return raw;
+  if (posted.returned == 0) posted.command.queued = posted.returned = now();
   const auto enqueued = static_cast<cl_ulong>(posted.command.queued + posted.device->clock_offset);
   const poller::Times times = poller::repair(
       raw, {.enqueued = enqueued, .previous_ended = previous_end, .is_marker = posted.is_marker});
@@ -114,22 +116,26 @@ bool Collector::report_if_ended(Posted& posted, Line& line, Depth depth) {
   return true;
 }
 
+// "Queued" is stamped during the program's call, which bounds the offset on both sides. Some
+// drivers stamp it later, so the offset rises no faster than a clock can drift.
+Nanoseconds Collector::Clock::offset_for(const poller::Times& times, Nanoseconds called,
+                                         Nanoseconds returned) {
+  const auto queued = static_cast<Nanoseconds>(times.queued);
+  const Nanoseconds fitting = std::clamp(offset, queued - returned, queued - called);
+  if (times.source != TimeSource::driver) return fitting;
+  const Nanoseconds drift = std::max<Nanoseconds>(called - adjusted, 0) / kDriftDivisor;
+  offset = adjusted == 0 ? fitting : std::min(fitting, offset + drift);
+  adjusted = std::max(adjusted, called);
+  return offset;
+}
+
 void Collector::set_times(Posted& posted, Line& line, const poller::Times& times) {
   trace::Command& command = posted.command;
   Clock& clock =
       clocks_.try_emplace(posted.device, Clock{posted.device->clock_offset}).first->second;
-  // "Queued" is stamped during the program's call, which bounds the offset on both sides. Some
-  // drivers stamp it later, so the offset rises no faster than a clock can drift.
   const Nanoseconds called = command.queued;
-  const Nanoseconds most = static_cast<Nanoseconds>(times.queued) - called;
-  const Nanoseconds least = most - (posted.returned - called);
-  Nanoseconds offset = std::clamp(clock.offset, least, most);
-  if (times.source == TimeSource::driver) {
-    const Nanoseconds drift = std::max<Nanoseconds>(called - clock.adjusted, 0) / kDriftDivisor;
-    if (clock.adjusted != 0) offset = std::min(offset, clock.offset + drift);
-    clock.offset = offset;
-    clock.adjusted = std::max(clock.adjusted, called);
-  }
+  Nanoseconds offset =
+      posted.returned != 0 ? clock.offset_for(times, called, posted.returned) : clock.offset;
   // A change of offset must not make a command overlap one that it followed.
   if (times.started >= line.device_end) {
     offset = std::min(offset, static_cast<Nanoseconds>(times.started) - line.host_end);

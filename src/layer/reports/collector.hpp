@@ -23,7 +23,7 @@ struct Posted {
   std::unique_ptr<_cl_event, ReleaseEvent> event;
   RecordPtr record;
   Device* device = nullptr;
-  Nanoseconds returned = 0;  ///< From the program's call.
+  Nanoseconds returned = 0;  ///< From the program's call. If zero, `queued` is not known either.
   bool in_order = false;
   bool is_marker = false;
   bool has_wait_list = false;
@@ -63,6 +63,8 @@ class Collector {
     Nanoseconds offset = 0;
     Nanoseconds adjusted = 0;
     Nanoseconds busy_until = 0;
+
+    Nanoseconds offset_for(const poller::Times& times, Nanoseconds called, Nanoseconds returned);
   };
   struct Line {
     std::deque<Posted> waiting;

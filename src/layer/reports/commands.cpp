@@ -14,18 +14,26 @@ namespace {
 // One call, from before the rest of the layer sees it to its record.
 class RecordedCall {
  public:
-  RecordedCall(cl_command_type type, const Submission& asked, Submit submit) : asked_(asked) {
+  RecordedCall(cl_command_type type, cl_kernel kernel, const Submission& asked)
+      : asked_(asked), kernel_(kernel) {
     posted_.command.kind = command_name(type);
     posted_.is_marker = type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
-    Submission submission = asked;
-    submission.event = &event_;
-    posted_.command.queued = now();
-    error_ = submit(submission);
-    posted_.returned = now();
-    if (accepted() && asked.event != nullptr) *asked.event = event_;
+    if (Queue* queue = find_queue(asked.queue)) describe(*queue);
   }
 
-  bool accepted() const { return error_ == CL_SUCCESS; }
+  /// True if the driver accepted the command.
+  bool run(Submit submit) {
+    is_repeat_ = kernel_ != nullptr && identify_repeat(kernel_, posted_.command);
+    // Reading the clock is a good part of the cost, and a summary of repeats can do without.
+    const bool stamped = !is_repeat_ || settings().reports.shows_times();
+    Submission submission = asked_;
+    submission.event = &event_;
+    if (stamped) posted_.command.queued = now();
+    error_ = submit(submission);
+    if (stamped) posted_.returned = now();
+    if (accepted() && asked_.event != nullptr) *asked_.event = event_;
+    return accepted();
+  }
 
   void set_range(cl_uint dimensions, const std::size_t* global, const std::size_t* local) {
     if (dimensions > std::tuple_size_v<trace::Sizes>) return;
@@ -34,16 +42,23 @@ class RecordedCall {
   }
 
   /// Returns the call's result, which no failure of ours changes.
-  cl_int record(Transfer transfer, cl_kernel kernel) noexcept {
+  cl_int record(Transfer transfer) noexcept {
     trace::Command& command = posted_.command;
     command.phase = transfer.phase;
     command.bytes = transfer.bytes;
     command.status = accepted() ? CL_QUEUED : error_;
     try {
       if (accepted()) hold_event();
-      if (error_ != CL_INVALID_COMMAND_QUEUE) describe_queue();
-      if (kernel != nullptr && error_ != CL_INVALID_KERNEL) {
-        identify_launch(kernel, accepted(), command);
+      if (posted_.device == nullptr && error_ != CL_INVALID_COMMAND_QUEUE) {
+        if (const std::shared_ptr<Queue> unknown = queue_for(asked_.queue)) describe(*unknown);
+      }
+      if (kernel_ != nullptr && !is_repeat_ && error_ != CL_INVALID_KERNEL) {
+        identify_launch(kernel_, accepted(), command);
+      }
+      if (command.first_launch && asked_.wait_count != 0) {
+        const Queue* queue = find_queue(asked_.queue);
+        posted_.has_wait_list = true;
+        posted_.gated = queue != nullptr && queue->has_gate;
       }
       if (accepted() && tracing()) add_to_timeline();
       post(std::move(posted_));
@@ -54,11 +69,17 @@ class RecordedCall {
   }
 
  private:
+  bool accepted() const { return error_ == CL_SUCCESS; }
+
   // A reference that the program did not ask for must not count as the program's.
   void hold_event() {
     RecordPtr record = Records::find(event_);
     const bool recorded = record != nullptr;
     if (recorded && record->watched) {
+      if (posted_.returned == 0) {
+        posted_.command.queued = record->enqueued.time_since_epoch().count();
+        posted_.returned = now();
+      }
       posted_.record = std::move(record);
     } else {
       if (recorded || asked_.event != nullptr) driver().clRetainEvent(event_);
@@ -67,15 +88,11 @@ class RecordedCall {
     if (recorded && asked_.event == nullptr) inner.clReleaseEvent(event_);
   }
 
-  void describe_queue() {
-    const std::shared_ptr<Queue> queue = queue_for(asked_.queue);
-    if (queue == nullptr) return;
-    posted_.device = &queue->device;
-    posted_.command.device = label_of(queue->device);
-    posted_.command.queue = queue->number;
-    posted_.in_order = queue->in_order && queue->seen_created() && !queue->quirks().overtakes_gates;
-    posted_.has_wait_list = asked_.wait_count != 0;
-    posted_.gated = posted_.has_wait_list && queue->has_gate;
+  void describe(const Queue& queue) {
+    posted_.device = &queue.device;
+    posted_.command.device = label_of(queue.device);
+    posted_.command.queue = queue.number;
+    posted_.in_order = queue.in_order && queue.seen_created() && !queue.quirks().overtakes_gates;
   }
 
   void add_to_timeline() {
@@ -86,7 +103,9 @@ class RecordedCall {
   }
 
   const Submission& asked_;
+  cl_kernel kernel_;
   Posted posted_;
+  bool is_repeat_ = false;
   cl_event event_ = nullptr;
   cl_int error_ = CL_SUCCESS;
 };
@@ -96,14 +115,15 @@ struct RecordingHook {
 
   template <auto Slot, cl_command_type Type, typename Arguments>
   static cl_int enqueue(const Arguments& arguments, const Submission& asked, Submit submit) {
-    RecordedCall call(Type, asked, submit);
+    RecordedCall call(Type, kernel_of<Type>(arguments), asked);
     if constexpr (Type == CL_COMMAND_NDRANGE_KERNEL) {
       call.set_range(std::get<2>(arguments), std::get<4>(arguments), std::get<5>(arguments));
     } else if constexpr (Type == CL_COMMAND_TASK) {
       constexpr std::size_t kOne = 1;
       call.set_range(1, &kOne, &kOne);
     }
-    return call.record(transfer_of<Type>(arguments, call.accepted()), kernel_of<Type>(arguments));
+    const bool accepted = call.run(submit);
+    return call.record(transfer_of<Type>(arguments, accepted));
   }
 };
 
@@ -114,11 +134,13 @@ cl_int record_marker(cl_command_queue queue, cl_event* event) {
   const auto submit = [&](const Submission& submission) {
     return inner.clEnqueueMarker(queue, event != nullptr ? submission.event : nullptr);
   };
-  return RecordedCall(CL_COMMAND_MARKER, asked, submit).record({}, nullptr);
+  RecordedCall call(CL_COMMAND_MARKER, nullptr, asked);
+  call.run(submit);
+  return call.record({});
 }
 
 bool has_barrier_events(cl_command_queue handle) {
-  const std::shared_ptr<Queue> queue = known_queue(handle);
+  const Queue* queue = find_queue(handle);
   return queue != nullptr && queue->device.has_marker_lists;
 }
 

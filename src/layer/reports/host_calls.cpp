@@ -42,7 +42,7 @@ cl_program CL_API_CALL time_link(Args... args) {
 }
 
 cl_int CL_API_CALL release_kernel(cl_kernel kernel) {
-  note_kernel_release();
+  note_release();
   return inner.clReleaseKernel(kernel);
 }
 
