@@ -20,7 +20,7 @@ std::exception_ptr failure_of(cl_int status) {
 }
 
 // The sanitizer takes the reference to __forced_unwind, which has no object, for a null one.
-[[gnu::no_sanitize("null")]] void call_reporting(const std::function<void()>& function) {
+__attribute__((no_sanitize("null"))) void call_reporting(const std::function<void()>& function) {
   try {
     function();
   } catch (const abi::__forced_unwind&) {

@@ -72,7 +72,7 @@ TEST_CASE_METHOD(OnQueue, "callbacks run once each, in order, whichever of them 
       command.on_complete([&order, i](const Completion&) {
         order.push_back(i);
         if (i == 4) throw std::runtime_error("out of cheese");
-        if (i == 8) throw i;
+        if (i == 8) throw 8;
       });
       command.on_complete([&order, i](const Completion&) { order.push_back(i + 1); });
     }

@@ -104,16 +104,17 @@ TEST_CASE_METHOD(OnQueue, "events on two devices cannot be compared", "[two-devi
 
 TEST_CASE_METHOD(OnQueue, "a command's timestamps are ordered, and a healthy driver's own") {
   for (int round = 0; round < 12; ++round) {
-    const Work work(queue, 1ms);
+    const auto began = Clock::now();
+    const Work work(queue, 2ms);
     const Command command(work.event());
+    const double unwatched_ms = milliseconds(Clock::now() - began);
     auto told = std::make_shared<std::promise<Completion>>();
     command.on_complete([told](const Completion& completion) { told->set_value(completion); });
     const Timestamps times = command.timestamps();
     CHECK(ordered(times));
     CHECK(told->get_future().get().timestamps.value().ended == times.ended);
-    if (times.source <= TimeSource::repaired) {
-      CHECK(milliseconds(times.duration()) >= work.length_ms() * 0.99);
-    }
+    CHECK(milliseconds(times.duration()) >= work.length_ms() * 0.99 - unwatched_ms);
+    CHECK(milliseconds(times.duration()) <= milliseconds(Clock::now() - began) * 1.01);
     if (simulated() == "bad-timestamps") continue;
     CHECK(times.source == TimeSource::driver);
     CHECK(times.queued == work.event().getProfilingInfo<CL_PROFILING_COMMAND_QUEUED>());
