@@ -9,6 +9,8 @@ set(CLPULSE_TEST_ENVIRONMENT
   OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/vendors/
   POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache
   CLPULSE_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache
+  # The leak checker misreads the thread-local blocks of loaded modules, and crashes.
+  ASAN_OPTIONS=intercept_tls_get_addr=0
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.supp:print_suppressions=0
   TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:atexit_sleep_ms=0)
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr EventOptions kShared{.interprocess = true};
 constexpr int kPeerSocket = 100;
+constexpr uid_t kNobody = 65534;
 
 template <typename T>
 void send_to(int socket, const T& value) {
@@ -27,7 +28,17 @@ std::optional<T> receive_from(int socket) {
   return value;
 }
 
-enum class Order { make, open, record_held, let_go, query, synchronize, fork_sleeper, leave };
+enum class Order {
+  make,
+  open,
+  open_as_stranger,
+  record_held,
+  let_go,
+  query,
+  synchronize,
+  fork_sleeper,
+  leave
+};
 
 // This program again, in a process that does as it is told.
 class Peer {
@@ -74,8 +85,8 @@ class Peer {
     answer();
     return handle;
   }
-  void open(const Event& event) const {
-    begin(Order::open);
+  void open(const Event& event, Order how = Order::open) const {
+    begin(how);
     send_to(socket_, event.ipc_handle());
     answer();
   }
@@ -118,6 +129,11 @@ TEST_CASE("the other process", "[.peer]") {
       send_to(kPeerSocket, event.ipc_handle());
     } else if (order == Order::open) {
       event = Event::from_ipc_handle(receive_from<IpcHandle>(kPeerSocket).value());
+    } else if (order == Order::open_as_stranger) {
+      REQUIRE(setuid(kNobody) == 0);
+      const IpcHandle handle = receive_from<IpcHandle>(kPeerSocket).value();
+      REQUIRE(contains(thrown_by<HandleError>([&] { Event::from_ipc_handle(handle); }).what(),
+                       "another user"));
     } else if (order == Order::record_held) {
       work.emplace(Queue::current());
       event.record();
@@ -239,11 +255,13 @@ TEST_CASE("a handle is stale once nobody has the event") {
   CHECK(contains(thrown_by<HandleError>([&] { Event::from_ipc_handle(handle); }).what(), "stale"));
 }
 
-TEST_CASE("an event's memory is its user's alone") {
+TEST_CASE("an event is its user's alone", "[.slow]") {
   const Event event(kShared);
   const std::vector<int> modes = segments_made_by(getpid());
   CHECK_FALSE(modes.empty());
   for (const int mode : modes) CHECK(mode == 0600);
+  // Only root can start a process of another user. It answers only if it was refused.
+  if (geteuid() == 0) CHECK_NOTHROW(Peer().open(event, Order::open_as_stranger));
 }
 
 }  // namespace clpulse::test
