@@ -5,6 +5,15 @@
 
 namespace clpulse {
 
+/// Tells the processor that this is a spin.
+inline void relax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
 /// A value that can be reached only while its mutex is held.
 template <typename T>
 class Guarded {
@@ -14,14 +23,21 @@ class Guarded {
    public:
     T* operator->() const { return value_; }
     T& operator*() const { return *value_; }
-    void lock() { lock_.lock(); }
+    void lock() {
+      // Holders are brief, and to sleep would cost both threads far more than to try again.
+      for (int attempt = 0; attempt < 100; ++attempt) {
+        if (lock_.try_lock()) return;
+        relax();
+      }
+      lock_.lock();
+    }
     void unlock() { lock_.unlock(); }
     /// For std::condition_variable.
     std::unique_lock<std::mutex>& native() { return lock_; }
 
    private:
     friend class Guarded;
-    Access(std::mutex& mutex, T& value) : lock_(mutex), value_(&value) {}
+    Access(std::mutex& mutex, T& value) : lock_(mutex, std::defer_lock), value_(&value) { lock(); }
     std::unique_lock<std::mutex> lock_;
     T* value_;
   };

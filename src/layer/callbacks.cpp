@@ -27,7 +27,8 @@ void CL_CALLBACK run_callback(cl_event event, cl_int status, void* data) {
 }
 
 cl_int set_event_callback(cl_event event, cl_int trigger, poller::Notify notify, void* data) {
-  const Located located = locate(event);
+  Located located;
+  if (!place_plain(event, located.placement)) located = locate(event);
   if (located.error != CL_SUCCESS) return located.error;
   if (notify == nullptr || trigger < CL_COMPLETE || trigger > CL_SUBMITTED) return CL_INVALID_VALUE;
   if (located.record == nullptr) {

@@ -17,6 +17,13 @@ bool is_marker(const Operation& operation) {
   return operation.type == CL_COMMAND_MARKER || operation.type == CL_COMMAND_BARRIER;
 }
 
+Ticket take_place(Queue& queue, cl_event event) {
+  const Ticket order = RecentCommands::next();
+  queue.newest.store(order, std::memory_order_relaxed);
+  if (event != nullptr) RecentCommands::note(event, order);
+  return order;
+}
+
 // The driver thread must not be the one that blocks, so the caller waits here, as long as it would
 // have in the driver.
 void wait_outside_driver(const Queue& queue, const Operation& operation, const Submission& asked) {
@@ -131,11 +138,9 @@ class Enqueuing {
       return error;
     }
 
-    const Ticket order = RecentCommands::next();
-    queue_->newest.store(order, std::memory_order_relaxed);
+    const Ticket order = take_place(*queue_, event_);
     if (asked_.blocking != CL_FALSE) queue_->flushed.store(order, std::memory_order_relaxed);
     try {
-      if (event_ != nullptr) RecentCommands::note(event_, order);
       if (event_ != nullptr && guard.at_risk()) guard.hold(event_);
       if (asked_.wait_count != 0) note_wait_list(queue_, order, asked_.waits());
       if (record_ != nullptr) publish_record(order);
@@ -188,6 +193,16 @@ class Enqueuing {
 }  // namespace
 
 cl_int enqueue(const Operation& operation, const Submission& asked, Submit submit) {
+  const bool simple =
+      asked.blocking == CL_FALSE && asked.wait_count == 0 && asked.wait_list == nullptr;
+  const PlainQueue* plain = simple ? plain_queue(asked.queue) : nullptr;
+  if (plain != nullptr && plain->queue->guarded_in == 0) [[likely]] {
+    Queue& queue = *plain->queue;
+    const cl_int error = submit(asked);
+    if (error == CL_SUCCESS) take_place(queue, asked.event != nullptr ? *asked.event : nullptr);
+    return error;
+  }
+
   std::shared_ptr<Queue> queue = queue_for(asked.queue);
   if (queue == nullptr) return submit(asked);
   if ((asked.wait_count == 0) != (asked.wait_list == nullptr) ||

@@ -1,6 +1,7 @@
 #include "layer/placement.hpp"
 
 #include "layer/check.hpp"
+#include "layer/failures.hpp"
 #include "layer/flush.hpp"
 #include "layer/recent.hpp"
 
@@ -47,6 +48,17 @@ poller::Placement placement_of(Record& record) {
     if (Records().gated(record)) placement.gated_since = epoch;
   }
   return placement;
+}
+
+bool place_plain(cl_event event, poller::Placement& placement) {
+  if (event == nullptr || Records::any() || FailureGuard::any_user_event_unset()) return false;
+  const PlainQueue* plain = plain_queue(
+      info_of<cl_command_queue>(driver().clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE));
+  if (plain == nullptr) return false;
+  placement = {.queue = plain->handle,
+               .in_order = plain->in_order,
+               .order = RecentCommands::order_of(event)};
+  return true;
 }
 
 Located locate(cl_event event) {

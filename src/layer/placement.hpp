@@ -15,6 +15,8 @@ struct Located {
 };
 
 Located locate(cl_event event);
+/// A shorter way to the placement of a command on a PlainQueue. False if it does not apply.
+bool place_plain(cl_event event, poller::Placement& placement);
 poller::Placement placement_of(Record& record);
 
 /// Notes what the wait list of the command just enqueued at `order` means for its queue: which

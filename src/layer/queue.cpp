@@ -1,5 +1,7 @@
 #include "layer/queue.hpp"
 
+#include <array>
+#include <bit>
 #include <unordered_map>
 
 #include "layer/failures.hpp"
@@ -18,6 +20,9 @@ struct QueueTable {
   std::unordered_map<cl_command_queue, Entry> entries;
   unsigned made = 0;
 };
+
+// Outdates every PlainQueue.
+std::atomic<std::uint32_t> queue_changes = 1;
 
 auto queue_table() { return per_process<Guarded<QueueTable>>().lock(); }
 
@@ -39,6 +44,7 @@ cl_command_queue adopt(cl_context context, cl_command_queue handle) try {
   auto table = queue_table();
   queue->number = ++table->made;
   table->entries[handle] = {queue};
+  ++queue_changes;
   return handle;
 } catch (const std::bad_alloc&) {
   return handle;  // Every hook accepts a queue that is not known.
@@ -75,6 +81,7 @@ cl_int release_queue(cl_command_queue handle) {
   if (last) table->entries.erase(found);
   table.unlock();
   if (!last) return driver().clReleaseCommandQueue(handle);
+  ++queue_changes;
   queue->owns_reference = true;
   forget_last_work(*queue);
   FailureGuard::on_queue_released(*queue);
@@ -88,8 +95,10 @@ cl_int set_queue_property(cl_command_queue handle, cl_command_queue_properties p
   const std::shared_ptr<Queue> queue = known_queue(handle);
   if (error != CL_SUCCESS || queue == nullptr) return error;
   if ((properties & CL_QUEUE_PROFILING_ENABLE) != 0) queue->profiling = enable != CL_FALSE;
-  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
     queue->in_order = enable == CL_FALSE;
+  }
+  ++queue_changes;
   return error;
 }
 
@@ -118,6 +127,23 @@ bool is_last_reference(cl_command_queue handle) {
   auto table = queue_table();
   const auto found = table->entries.find(handle);
   return found != table->entries.end() && found->second.references == 1;
+}
+
+const PlainQueue* plain_queue(cl_command_queue handle) {
+  thread_local std::array<PlainQueue, 16> remembered;
+  PlainQueue& entry =
+      remembered[std::bit_cast<std::uintptr_t>(handle) / 16 * 0x9E3779B1 >> 16 & 15];
+  const std::uint64_t now =
+      std::uint64_t{generation.load(std::memory_order_relaxed)} << 32 | queue_changes;
+  if (entry.handle != handle || entry.as_of != now) [[unlikely]] {
+    poller::this_thread().is_client = true;
+    const std::shared_ptr<Queue> queue = known_queue(handle);
+    const bool plain = queue != nullptr && !settings().records_all() && !queue->profiling &&
+                       !queue->quirks().one_thread_only && !queue->quirks().kernels_need_lock &&
+                       !queue->quirks().works_in_batches;
+    entry = {handle, plain ? queue.get() : nullptr, plain && queue->in_order, now};
+  }
+  return entry.queue != nullptr ? &entry : nullptr;
 }
 
 std::shared_ptr<Queue> queue_for(cl_command_queue handle) {

@@ -126,6 +126,7 @@ cl_int finish(cl_command_queue handle) {
 }
 
 cl_int flush(cl_command_queue handle) {
+  if (const PlainQueue* plain = plain_queue(handle)) return flush_as_program(*plain->queue, true);
   const std::shared_ptr<Queue> queue = known_queue(handle);
   return queue != nullptr ? flush_as_program(*queue, true) : driver().clFlush(handle);
 }

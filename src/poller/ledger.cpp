@@ -36,13 +36,16 @@ Ledger::~Ledger() {
 }
 
 Track* Ledger::find(cl_command_queue queue) {
+  if (last_found_ != nullptr && last_found_->queue == queue) return last_found_;
   const auto found = tracks_.find(queue);
-  return found == tracks_.end() ? nullptr : &found->second;
+  return last_found_ = found == tracks_.end() ? nullptr : &found->second;
 }
 
 void Ledger::forget(cl_command_queue queue) {
   Track* track = find(queue);
-  if (track != nullptr && idle(*track) && !track->linked()) tracks_.erase(queue);
+  if (track == nullptr || !idle(*track) || track->linked()) return;
+  last_found_ = nullptr;
+  tracks_.erase(queue);
 }
 
 void Ledger::drop_if_surplus(Track& track) {
@@ -50,7 +53,8 @@ void Ledger::drop_if_surplus(Track& track) {
 }
 
 Track& Ledger::track_for(const Placement& placement) {
-  Track& track = tracks_[placement.queue];
+  Track* known = find(placement.queue);
+  Track& track = known != nullptr ? *known : tracks_[placement.queue];
   if (idle(track)) {  // The handle may be another queue's by now.
     track.queue = placement.queue;
     track.in_order = placement.in_order;

@@ -94,6 +94,7 @@ class Ledger {
   std::pmr::polymorphic_allocator<> records_{&slabs_};
   CommandTable commands_;
   std::unordered_map<cl_command_queue, Track> tracks_;
+  Track* last_found_ = nullptr;
   List<Track> polled_;
   Fifo<Call> ready_;
 };
