@@ -1,6 +1,12 @@
 #include "layer/check.hpp"
 
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <thread>
@@ -14,7 +20,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kGrace = 600ms;
-constexpr Duration kReaction = 250ms;
+// How soon after the layer's help a call of the program's shows that it was waiting for it. A
+// thread that was working or napping is given the benefit of the doubt, unless it moves at once.
+constexpr Duration kReactionOfBlocked = 500ms;
+constexpr Duration kReactionOfBusy = 15ms;
 
 // The command at `order` waits for `needed`, which was on another queue and not flushed.
 struct Debt {
@@ -29,6 +38,8 @@ struct Holding {
   Instant last_enqueue;
   RecordPtr helped;  // The newest whose callback went ahead unflushed.
   Instant delivered = poller::kNever;
+  pid_t thread = 0;  // The last to register.
+  Duration reaction{};
   bool blamed = false;
 };
 
@@ -44,18 +55,40 @@ bool is_flushed(const Record& record) {
          !earlier(record.queue->flushed.load(), record.order);
 }
 
-// A command on another queue that the work up to `order` needs, and that was never flushed.
-const Record* unflushed_need(const Books& state, const Queue* queue, Ticket order) {
-  std::vector<std::pair<const Queue*, Ticket>> reached{{queue, order}};
+bool is_blocked(pid_t thread) {
+  std::array<char, 16> call{};
+  const int file = open(("/proc/self/task/" + std::to_string(thread) + "/syscall").c_str(),
+                        O_RDONLY | O_CLOEXEC);
+  const bool known = file >= 0 && read(file, call.data(), call.size() - 1) > 0;
+  if (file >= 0) close(file);
+  char* end = nullptr;
+  const long number = std::strtol(call.data(), &end, 10);  // Or the word "running".
+  return known && end != call.data() && number >= 0 && number != SYS_nanosleep &&
+         number != SYS_clock_nanosleep;
+}
+
+// A command on another queue that the one at `order` needs, and that was never flushed. With
+// `and_earlier`, also those needed by the commands before it on an out-of-order queue.
+const Record* unflushed_need(const Books& state, const Queue* queue, Ticket order,
+                             bool and_earlier = false) {
+  struct Place {
+    const Queue* queue;
+    Ticket order;
+    bool and_earlier;
+  };
+  std::vector<Place> reached{{queue, order, and_earlier || queue->in_order}};
   // Newest first: a command waits only on older ones.
   for (auto debt = state.debts.rbegin(); debt != state.debts.rend(); ++debt) {
     if (std::ranges::none_of(reached, [&](const auto& place) {
-          return place.first == debt->queue && !earlier(place.second, debt->order);
+          return place.queue == debt->queue &&
+                 (place.order == debt->order ||
+                  (place.and_earlier && earlier(debt->order, place.order)));
         })) {
       continue;
     }
     if (!is_flushed(*debt->needed)) return debt->needed.get();
-    reached.emplace_back(debt->needed->queue.get(), debt->needed->order);
+    reached.push_back(
+        {debt->needed->queue.get(), debt->needed->order, debt->needed->queue->in_order});
   }
   return nullptr;
 }
@@ -82,9 +115,10 @@ void blame(const Books& state, Holding& holding, const Record& record) {
 // The program has made a call on the queue. If that follows the layer's help at once, it was
 // waiting for the callback.
 void judge_reaction(const Books& state, Holding& holding) {
+  if (in_callback()) return;
   const Instant delivered = std::exchange(holding.delivered, poller::kNever);
   if (holding.helped != nullptr && !holding.blamed && delivered != poller::kNever &&
-      poller::steady_now() - delivered < kReaction) {
+      poller::steady_now() - delivered < holding.reaction) {
     blame(state, holding, *holding.helped);
   }
 }
@@ -106,7 +140,10 @@ bool release_callbacks(FunctionRef<bool(const Holding&)> overdue) {
     for (auto& [queue, holding] : state->holdings) {
       auto& held = holding.callbacks;
       const bool helping = !held.empty() && overdue(holding);
-      if (helping) dropped.push_back(std::exchange(holding.helped, held.back()->record));
+      if (helping) {
+        dropped.push_back(std::exchange(holding.helped, held.back()->record));
+        holding.reaction = is_blocked(holding.thread) ? kReactionOfBlocked : kReactionOfBusy;
+      }
       while (!held.empty() && (helping || can_start(*state, *held.front()->record))) {
         free.push_back(std::move(held.front()));
         held.pop_front();
@@ -183,22 +220,18 @@ void note_program_flush(Queue& queue) {
   release_callbacks([](const Holding&) { return false; });
 }
 
-void note_program_wait(std::span<const cl_event> events) {
-  for (cl_event event : events) {
-    const RecordPtr record = Records::find(event);
-    if (record != nullptr && record->queue != nullptr)
-      note_program_wait(*record->queue, record->order, {});
-  }
-}
-
-void note_program_wait(const Queue& queue, Ticket order, std::span<const cl_event> wait_list) {
+void note_program_wait(const Queue* drained, std::span<const cl_event> events) {
   std::vector<RecordPtr> listed;
-  for (cl_event event : wait_list) listed.push_back(Records::find(event));
+  for (cl_event event : events) listed.push_back(Records::find(event));
+  const Ticket newest = drained != nullptr ? drained->newest.load() : Ticket{};
   await_flushes([&](const Books& state) -> const Record* {
     for (const RecordPtr& record : listed) {
-      if (record != nullptr && !is_flushed(*record)) return record.get();
+      if (record == nullptr || record->queue == nullptr) continue;
+      if (!is_flushed(*record)) return record.get();
+      if (const Record* needed = unflushed_need(state, record->queue.get(), record->order))
+        return needed;
     }
-    return unflushed_need(state, &queue, order);
+    return drained != nullptr ? unflushed_need(state, drained, newest, true) : nullptr;
   });
 }
 
@@ -208,10 +241,15 @@ bool hold_until_flushed(std::unique_ptr<Callback>& callback) {
   {
     const auto turn = registering_turn();
     auto state = books();
-    if (can_start(*state, record)) return false;
+    // Others may be free but not yet passed on, and must not be overtaken.
+    const auto known = state->holdings.find(record.queue.get());
+    const bool behind_others = known != state->holdings.end() && !known->second.callbacks.empty() &&
+                               can_start(*state, *known->second.callbacks.back()->record);
+    if (can_start(*state, record) && !behind_others) return false;
     Holding& holding = state->holdings[record.queue.get()];
     if (holding.blamed) return false;
     holding.last_enqueue = poller::steady_now();
+    holding.thread = gettid();
     holding.callbacks.push_back(std::move(callback));
   }
   watch_for_hangs();

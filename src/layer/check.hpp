@@ -18,10 +18,8 @@ void note_enqueue(const Queue& queue);
 void note_cross_queue_wait(const std::shared_ptr<Queue>& queue, Ticket order, cl_event event);
 /// Also marks the queue as flushed.
 void note_program_flush(Queue& queue);
-/// The program is about to block on these events, or on the queue's commands up to `order` and a
-/// wait list that it has not flushed by this call.
-void note_program_wait(std::span<const cl_event> events);
-void note_program_wait(const Queue& queue, Ticket order, std::span<const cl_event> wait_list);
+/// The program is about to block on these events, and on all of `drained` unless that is null.
+void note_program_wait(const Queue* drained, std::span<const cl_event> events);
 
 /// Takes the callback if its command could not start without the layer.
 bool hold_until_flushed(std::unique_ptr<Callback>& callback);

@@ -1,16 +1,53 @@
 // A program may free in a destructor callback what its event callbacks read, so those run first.
 
+#include <deque>
 #include <memory>
 
 #include "layer/confinement.hpp"
 #include "layer/device.hpp"
 #include "layer/failures.hpp"
+#include "poller/thread.hpp"
 
 namespace clpulse::layer {
 namespace {
 
 std::atomic<bool> any_destructor = false;
 thread_local bool in_programs_release = false;
+
+// How long a driver's thread, and so its device, may be held for the sake of slow callbacks.
+constexpr Duration kLongestHoldUp = std::chrono::milliseconds(20);
+
+// Destructor callbacks that could not wait where they were, in order. Its thread ends with them.
+class Postponed {
+ public:
+  bool empty() { return waiting_.lock()->empty(); }
+
+  /// False if there is no memory or thread for it.
+  bool add(poller::Notify notify, void* data) noexcept try {
+    auto waiting = waiting_.lock();
+    waiting->emplace_back(notify, data);
+    if (waiting->size() > 1 || poller::start_thread(run, this, "clpulse")) return true;
+    waiting->pop_back();
+    return false;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+
+ private:
+  static void* run(void* self) {
+    auto waiting = static_cast<Postponed*>(self)->waiting_.lock();
+    for (; !waiting->empty(); waiting->pop_front()) {
+      const auto [notify, data] = waiting->front();
+      waiting.unlock();
+      engine().cover_due();
+      notify(nullptr, CL_COMPLETE, data);
+      waiting.lock();
+    }
+    return nullptr;
+  }
+
+  Guarded<std::deque<std::pair<poller::Notify, void*>>> waiting_;
+};
 
 template <typename Object>
 struct Destructor {
@@ -27,7 +64,19 @@ struct Destructor {
   }
 
   static void CL_CALLBACK on_destroyed(Object /*object*/, void* destructor) {
-    if (!FailureGuard::held_by_this_thread()) engine().cover_due();
+    const poller::ThisThread& thread = poller::this_thread();
+    auto& postponed = per_process<Postponed>();
+    if (FailureGuard::held_by_this_thread()) {
+      // The destructor may need a lock that a thread waiting for the guard holds.
+      if (postponed.add(take_turn, destructor)) return;
+    } else if (thread.call != nullptr) {
+      if (engine().follow_own_lane(take_turn, destructor)) return;
+    } else if (in_programs_release || std::is_same_v<Object, cl_context>) {
+      engine().cover_due();
+    } else if (!thread.is_ours) {
+      const bool quick = postponed.empty() && engine().cover_due_within(kLongestHoldUp);
+      if (!quick && postponed.add(take_turn, destructor)) return;
+    }
     if (std::is_same_v<Object, cl_mem> && any_device_destroys_early && !in_programs_release) {
       // The command that let the buffer go is one of those still running.
       engine().follow_running(take_turn, destructor,
@@ -41,6 +90,7 @@ template <auto Slot, typename Object>
 cl_int set_destructor(Object object, void(CL_CALLBACK* notify)(Object, void*), void* data) {
   if (notify == nullptr) return (driver().*Slot)(object, notify, data);
   any_destructor = true;
+  per_process<Postponed>();  // So that the callback need not allocate it.
   auto* destructor = new Destructor<Object>{object, notify, data};
   const cl_int error = (driver().*Slot)(object, Destructor<Object>::on_destroyed, destructor);
   if (error != CL_SUCCESS) delete destructor;

@@ -112,7 +112,8 @@ class Enqueuing {
   Ticket prepare_to_block() {
     note_blocking_call("a blocking transfer");
     flush_as_program(*queue_, false);
-    if (settings().check) note_program_wait(*queue_, RecentCommands::newest(), asked_.waits());
+    if (settings().check)
+      note_program_wait(queue_->in_order ? queue_.get() : nullptr, asked_.waits());
     if (asked_.wait_count != 0) flush_queues_of(asked_.waits());
     return engine().now();
   }
@@ -131,6 +132,10 @@ class Enqueuing {
     const bool wants_event = asked_.event != nullptr || deferred_ || guard.at_risk() ||
                              record_ != nullptr || follows_work;
     submission.event = operation_.has_event && wants_event ? &event_ : nullptr;
+    // Others may enqueue while this call blocks, so its place is taken first.
+    const bool blocks = submission.blocking != CL_FALSE;
+    const Ticket early_order = blocks ? take_place(*queue_, nullptr) : Ticket{};
+    if (blocks) queue_->flushed.store(early_order, std::memory_order_relaxed);
     const cl_int error = doomed ? submit_doomed(*queue_, submission, submit)
                                 : submit_launch_locked(*queue_, operation_, submission, submit);
     if (error != CL_SUCCESS) {
@@ -138,8 +143,9 @@ class Enqueuing {
       return error;
     }
 
-    const Ticket order = take_place(*queue_, event_);
-    if (asked_.blocking != CL_FALSE) queue_->flushed.store(order, std::memory_order_relaxed);
+    const Ticket order = blocks ? early_order : take_place(*queue_, event_);
+    if (blocks && event_ != nullptr) RecentCommands::note(event_, order);
+    if (deferred_) queue_->flushed.store(order, std::memory_order_relaxed);
     try {
       if (event_ != nullptr && guard.at_risk()) guard.hold(event_);
       if (asked_.wait_count != 0) note_wait_list(queue_, order, asked_.waits());
@@ -164,6 +170,7 @@ class Enqueuing {
     record_->queue = queue_;
     record_->type = operation_.type;
     record_->watched = watched_;
+    record_->doomed = doomed;
     if (operation_.kernel != nullptr && settings().records_all()) {
       record_->kernel_name =
           text_of(driver().clGetKernelInfo, operation_.kernel, CL_KERNEL_FUNCTION_NAME);

@@ -29,7 +29,7 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
   }
   keep_loaded(loader_function);
   prepare_unwinder();
-  the_layer = new Layer(init.next_table(), loader_function);
+  the_layer = new Layer(init.next_table());
   pthread_atfork(nullptr, nullptr, [] { ++generation; });
   stay_in_environment(&the_layer);
 
@@ -48,12 +48,12 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
 
 }  // namespace
 
-Layer::Layer(const Driver& next_table, const void* loader_function)
+Layer::Layer(const Driver& next_table)
     : settings(Settings::from_environment()),
       next(next_table),
       safe(with_confinement(next)),
       for_engine(with_full_flush(safe)),
-      lifecycle(for_engine, loader_function) {}
+      lifecycle(for_engine) {}
 
 }  // namespace clpulse::layer
 

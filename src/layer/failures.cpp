@@ -96,6 +96,7 @@ FailureGuard::FailureGuard(Queue& queue, std::span<const cl_event> wait_list) {
   }
   queue.guarded_in = at_risk_ ? era : 0;
   at_risk_ = at_risk_ && !doomed_;
+  if (at_risk_) queue.ever_guarded = queue.lately_guarded = true;
   if (!at_risk_) no_failures_ = {};
   if (no_failures_) holds_gate = true;
 }
@@ -137,12 +138,12 @@ cl_int FailureGuard::set_user_event(cl_event event, cl_int status) {
 void FailureGuard::on_wait_ended() { let_go(false); }
 
 void FailureGuard::on_queue_finished(Queue& queue) {
-  if (queue.quirks().fragile_failures) let_go(true, queue.handle);
+  if (queue.lately_guarded && queue.lately_guarded.exchange(false)) let_go(true, queue.handle);
 }
 
 void FailureGuard::on_queue_released(Queue& queue) {
   auto& shared = per_process<Shared>();
-  if (!queue.quirks().fragile_failures || !shared.holds_any) return;
+  if (!queue.ever_guarded || !shared.holds_any) return;
   let_go(true, queue.handle);
   // The program may make no further call, and a held event keeps its context alive.
   cl_event newest = nullptr;

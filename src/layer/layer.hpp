@@ -18,7 +18,7 @@ using poller::Ticket;
 
 /// Made when the loader initializes the layer, and never destroyed.
 struct Layer {
-  Layer(const Driver& next_table, const void* loader_function);
+  explicit Layer(const Driver& next_table);
 
   const Settings settings;
   /// The next layer, or the loader's way into the drivers.

@@ -21,7 +21,10 @@ poller::Placement placement_in(Queue& queue, std::optional<Ticket> order) {
                               .hints = !queue.quirks().one_thread_only};
   if (queue.has_gate && order) {
     const auto links = queue.links.lock();
-    if (!earlier(*order, links->gated_from)) placement.gated_since = links->gate_epoch;
+    if (!earlier(*order, links->gated_from)) {
+      placement.gated_since = links->gate_epoch;
+      placement.gate = links->gate;
+    }
     if (links->gate_epoch != engine().gate_epoch()) queue.has_gate = false;
   }
   return placement;
@@ -35,6 +38,7 @@ void note_gate(Queue& queue, Ticket order, cl_event user_event) {
   if (queue.has_gate && links->gate_epoch == epoch) return;
   links->gated_from = order;
   links->gate_epoch = epoch;
+  links->gate = user_event;
   queue.has_gate = true;
 }
 
@@ -43,6 +47,7 @@ void note_gate(Queue& queue, Ticket order, cl_event user_event) {
 poller::Placement placement_of(Record& record) {
   if (record.queue == nullptr) return {.announced = true};
   poller::Placement placement = placement_in(*record.queue, record.order);
+  if (record.doomed) placement.order.reset();  // It ends ahead of its turn.
   if (placement.leaky_gates) {
     const Ticket epoch = engine().gate_epoch();
     if (Records().gated(record)) placement.gated_since = epoch;

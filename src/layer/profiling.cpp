@@ -23,15 +23,23 @@ bool healthy(const std::optional<Times>& raw) {
   return raw && poller::plausible(*raw) && raw->queued != raw->ended;
 }
 
-// The driver stamps "queued" inside the enqueue call, which ties its clock to the host's.
-void learn_offset(Device& device, const Times& raw, Instant enqueued) {
-  device.clock_offset = static_cast<std::int64_t>(raw.queued) - enqueued.time_since_epoch().count();
+// The driver stamps "queued" inside the enqueue call, which ties its clock to the host's. A sample
+// is too large by however long that took, so a smaller one counts at once, and a larger one slowly.
+bool learn_offset(Device& device, const std::optional<Times>& raw,
+                  const std::optional<Times>& previous, Instant enqueued) {
+  if (!raw || !poller::is_reading(raw->queued) || raw->queued == raw->ended || raw == previous)
+    return false;
+  const auto sample = static_cast<std::int64_t>(raw->queued) - enqueued.time_since_epoch().count();
+  const std::int64_t known = device.clock_offset;
+  const bool first = known == 0;
+  device.clock_offset = first || sample < known ? sample : known + (sample - known) / 8;
+  return true;
 }
 
 // The device may be busy with work that waits for this very thread, so the probe cannot block.
 bool ends_soon(cl_command_queue queue, cl_event event) {
   driver().clFlush(queue);
-  const Instant deadline = poller::steady_now() + 500ms;
+  const Instant deadline = poller::steady_now() + 200ms;
   while (poller::status_of(driver(), event) > CL_COMPLETE) {
     if (poller::steady_now() > deadline) return false;
     std::this_thread::sleep_for(20us);
@@ -39,32 +47,33 @@ bool ends_soon(cl_command_queue queue, cl_event event) {
   return driver().clWaitForEvents(1, &event) == CL_SUCCESS;
 }
 
-// False if the commands did not end, and the queue must be left alone.
-bool run_probe(cl_command_queue queue, cl_mem buffer, Device& device) {
+void run_probe(cl_command_queue queue, cl_mem buffer, Device& device) {
   static constexpr std::array<char, 64> kData{};
   std::optional<Times> previous;
   bool any_reading = false;
-  for (int round = 0; round < 4; ++round) {
+  bool tied = false;
+  for (int round = 0; round < 4 || (round < 16 && !tied); ++round) {
     cl_event write = nullptr;
     const Instant enqueued = poller::steady_now();
     if (driver().clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, kData.size(), kData.data(), 0,
                                       nullptr, &write) != CL_SUCCESS) {
-      return true;
+      return;
     }
     const bool ended = ends_soon(queue, write);
     const std::optional<Times> raw = ended ? poller::read_times(driver(), write) : std::nullopt;
+    // On some drivers a queue's last release waits, so the engine is left to make it.
+    if (!ended) lifecycle().watch({write, poller::Listener::recorder}, {queue, true});
     driver().clReleaseEvent(write);
-    if (healthy(raw) && raw != previous) {
-      learn_offset(device, raw.value_or(Times{}), enqueued);
-    } else {
-      device.clock_suspect = true;
+    if (!ended) {
+      device.clock_probed = false;
+      return;
     }
-    if (!ended) return false;
+    tied = learn_offset(device, raw, previous, enqueued) || tied;
+    if (!healthy(raw) || raw == previous) device.clock_suspect = true;
     any_reading = any_reading || (raw && poller::is_reading(raw->ended));
+    device.clockless = !any_reading;
     previous = raw;
   }
-  device.clockless = !any_reading;
-  return true;
 }
 
 // For a command whose end nobody saw. A marker is placed by the work ahead of it; anything else can
@@ -138,9 +147,11 @@ void probe_clock(cl_context context, Device& device) {
       driver().clCreateCommandQueue(context, device.handle, CL_QUEUE_PROFILING_ENABLE, nullptr);
   if (queue == nullptr) return;
   cl_mem buffer = driver().clCreateBuffer(context, CL_MEM_READ_WRITE, 64, nullptr, nullptr);
-  const bool idle = buffer == nullptr || run_probe(queue, buffer, device);
-  if (buffer != nullptr) driver().clReleaseMemObject(buffer);
-  if (idle) driver().clReleaseCommandQueue(queue);  // On some drivers the last release waits.
+  if (buffer != nullptr) {
+    run_probe(queue, buffer, device);
+    driver().clReleaseMemObject(buffer);
+  }
+  driver().clReleaseCommandQueue(queue);
 }
 
 std::optional<Times> times_of(cl_event event) {
@@ -175,9 +186,7 @@ Times times_at_sighting(const Record& record) {
   const poller::Sighting& sighting = poller::this_thread().sighting;
 
   auto timeline = queue.timeline.lock();
-  if (healthy(raw) && raw != timeline->raw && !record.is_marker()) {
-    learn_offset(device, raw.value_or(Times{}), record.enqueued);
-  }
+  if (!record.is_marker()) learn_offset(device, raw, timeline->raw, record.enqueued);
   if (sighting.at != timeline->batch_seen) {
     timeline->batch_began = std::max(timeline->batch_seen, record.enqueued);
     timeline->batch_seen = sighting.at;

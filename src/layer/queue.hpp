@@ -39,6 +39,9 @@ struct Queue {
   std::atomic<bool> has_gate = false;
   /// The FailureGuard's era in which it had a command that a user event could fail.
   std::atomic<unsigned> guarded_in = 0;
+  /// The guard has held one of its commands: ever, and since it was last finished.
+  std::atomic<bool> ever_guarded = false;
+  std::atomic<bool> lately_guarded = false;
 
   struct Links {
     /// Other queues that its commands wait on, not flushed since.
@@ -46,6 +49,7 @@ struct Queue {
     /// With has_gate: commands from `gated_from` on wait for a user event, as of `gate_epoch`.
     Ticket gated_from{};
     Ticket gate_epoch{};
+    cl_event gate = nullptr;
     /// On a profiling queue, the newest command that is not a marker. Holds a reference.
     cl_event last_work = nullptr;
     /// The recorded command that the next one must wait for: the newest, or the newest barrier.

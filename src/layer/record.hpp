@@ -33,6 +33,8 @@ struct Record : poller::Link {
   Instant enqueued;
   /// The engine tells it when it ends. If not, it is a marker kept for `work_ahead`.
   bool watched = false;
+  /// It was enqueued behind a failed event.
+  bool doomed = false;
   /// Holds a reference.
   cl_event work_ahead = nullptr;
 

@@ -69,7 +69,7 @@ cl_int wait_for_events(cl_uint count, const cl_event* list) {
         sleep || (located.queue != nullptr ? sleeps(*located.queue)
                                            : settings().sleep_waits || located.record != nullptr);
   }
-  if (settings().check) note_program_wait(events);
+  if (settings().check) note_program_wait(nullptr, events);
   const Ticket began = engine().now();
   if (sleep) {
     if (count > 1) flush_queues_of(events);
@@ -90,7 +90,7 @@ cl_int wait_for_events(cl_uint count, const cl_event* list) {
 // The driver's clFinish would also wait for what others enqueued during the sleep, which may be
 // gated. It is still made when there is no such work, since some drivers print only there.
 cl_int finish_by_event(Queue& queue) {
-  if (is_confined(&queue) && queue.seen_created()) {
+  if (is_confined(&queue) && queue.seen_created() && !engine().stopped()) {
     const Ticket newest = queue.newest;
     sleep_on_pending(queue, Gated::include);
     // Where clFinish waits for gates, a command that slipped in would block the driver thread.
@@ -113,7 +113,7 @@ cl_int finish(cl_command_queue handle) {
   if (queue == nullptr) return driver().clFinish(handle);
   note_blocking_call("clFinish");
   flush_as_program(*queue, false);
-  if (settings().check) note_program_wait(*queue, queue->newest, {});
+  if (settings().check) note_program_wait(queue.get(), {});
   const Ticket began = engine().now();
   const Ticket newest = queue->newest;
   const cl_int error = waits_by_event(*queue) ? finish_by_event(*queue) : driver().clFinish(handle);

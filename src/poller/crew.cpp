@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
+
 #include "poller/delivery.hpp"
 #include "poller/thread.hpp"
 
@@ -19,7 +21,7 @@ constexpr Duration kStandbyLinger = 100ms;
 constexpr Duration kDeliveryRun = 50us;
 
 bool has_work(State& state) {
-  return !state.stopped && (state.ledger.has_ready() || state.ledger.next_pass != kNever);
+  return state.ledger.has_ready() || (!state.stopped && state.ledger.next_pass != kNever);
 }
 
 // The last thread never delivers, so that tracking and waits go on when all others are blocked.
@@ -51,7 +53,8 @@ bool Crew::call_standby(Roster& roster) {
 
 void Crew::alert_and_unlock(Locked& state) {
   Roster& roster = state->roster;
-  const Instant wanted = state->ledger.has_ready() ? kAtOnce : state->ledger.next_pass;
+  const Instant wanted =
+      state->ledger.has_ready() ? kAtOnce : std::min(state->ledger.next_pass, state->resume_at);
   const bool wake_standby =
       (roster.leader_away || !roster.has_leader) && has_work(*state) && call_standby(roster);
   const bool wake_leader = wanted < roster.leader_wakes_at;
@@ -87,7 +90,7 @@ void Crew::work() {
       roster.leader_away = false;
       term = ++roster.term;
       lead(state, term);
-      while (!state->stopped && state->ledger.has_ready()) deliver_one(state, driver_, clock_);
+      while (!roster.dismissed && state->ledger.has_ready()) deliver_one(state, driver_, clock_);
       if (roster.standby != Standby::none) break;
       roster.standby = Standby::watching;
     }
@@ -106,8 +109,9 @@ void Crew::lead(Locked& state, std::uint64_t term) {
   Instant last_pass = kAtOnce;
   Instant spin_until = kAtOnce;
   while (roster.term == term && !roster.dismissed) {
-    const bool deliverable = !state->stopped && ledger.has_ready() && leader_may_deliver(roster);
+    const bool deliverable = ledger.has_ready() && leader_may_deliver(roster);
     const Instant now = clock_();
+    if (now >= state->resume_at) state->resume();
     if (!state->stopped && now >= ledger.next_pass &&
         !(deliverable && now < last_pass + kDeliveryRun)) {
       poller_.pass(state);
@@ -133,7 +137,7 @@ void Crew::lead(Locked& state, std::uint64_t term) {
 }
 
 void Crew::rest(Locked& state, Instant spin_until) {
-  const Instant until = state->stopped ? kNever : state->ledger.next_pass;
+  const Instant until = state->stopped ? state->resume_at : state->ledger.next_pass;
   state->roster.leader_wakes_at = until;
   if (spin_until != kAtOnce) {
     alerted_.store(false, std::memory_order_relaxed);

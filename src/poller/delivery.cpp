@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <exception>
+#include <utility>
 
 #include "common/message.hpp"
 
@@ -50,7 +51,8 @@ void conclude(Locked& state, const Driver& driver, Clock clock, Call& call) {
 }  // namespace
 
 // The sanitizer takes the reference to __forced_unwind, which has no object, for a null one.
-[[gnu::no_sanitize("null")]] void deliver_one(Locked& state, const Driver& driver, Clock clock) {
+__attribute__((no_sanitize("null"))) void deliver_one(Locked& state, const Driver& driver,
+                                                      Clock clock) {
   Call& call = *state->ledger.take_ready();
   if (const Notify notify = call.notify) {
     const Command& command = *call.command;
@@ -58,10 +60,12 @@ void conclude(Locked& state, const Driver& driver, Clock clock, Call& call) {
     const cl_int status = command.status < 0 ? command.status : call.trigger;
     void* data = call.data;
     state.unlock();
+    Call* const outer = std::exchange(this_thread().call, &call);
     try {
       notify(event, status, data);
     } catch (const abi::__forced_unwind&) {
       // pthread_exit, which Python calls on a thread that wants the interpreter after its end.
+      this_thread().call = outer;
       state.lock();
       conclude(state, driver, clock, call);
       throw;
@@ -70,6 +74,7 @@ void conclude(Locked& state, const Driver& driver, Clock clock, Call& call) {
     } catch (...) {
       end_process(nullptr);
     }
+    this_thread().call = outer;
     state.lock();
   }
   conclude(state, driver, clock, call);

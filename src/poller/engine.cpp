@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 
 // How long exit waits for a driver call of ours, which may never return.
 constexpr Duration kStopPatience = 1s;
+constexpr Duration kExitLinger = 200ms;
+// Larger unordered tracks are left to their hints and their own sweeps.
+constexpr std::size_t kMostSweptForCover = 4096;
 
 class Sleeper {
  public:
@@ -35,6 +38,15 @@ class Sleeper {
   Guarded<std::optional<cl_int>> status_;
   std::condition_variable woken_;
 };
+
+void warn_of_cover(Locked& state) {
+  if (std::exchange(state->warned_of_cover, true)) return;
+  state.unlock();
+  say("a wait gave up on a callback that did not return, perhaps because it needs a lock that "
+      "the waiting thread holds. Such waits no longer cover callbacks; CLPULSE_CALLBACK_WAIT "
+      "sets the limit in seconds.");
+  state.lock();
+}
 
 }  // namespace
 
@@ -148,33 +160,49 @@ bool Engine::cover(const Scope& scope) noexcept {
   Command* command = scope.event != nullptr ? ledger.find(scope.event) : nullptr;
   if (command != nullptr) ledger.hurry(*command);
   if (scope.event == nullptr && !track->in_order) track->hot.prepend(track->pending);
-  track->sweep_owed = track->sweep_owed || track->has_strays;
+  // With no order, the event failed or is too old to be placed, and may be behind a pending head.
+  track->sweep_owed =
+      track->sweep_owed || track->has_strays || (command != nullptr && !scope.order);
   ledger.schedule(*track, kAtOnce);
-  if (await(state, scope, 0)) return true;
+  if (await(state, scope, 0, kNever)) return true;
   if (Track* stuck = ledger.find(scope.queue); stuck != nullptr) stuck->covers_off = true;
+  warn_of_cover(state);
   return false;
 }
 
 void Engine::cover_due() noexcept {
   if (!used() || this_thread().is_ours) return;
   Locked state = state_.lock();
+  if (await_due(state, kNever)) return;
+  state->due_covers_off = true;
+  warn_of_cover(state);
+}
+
+bool Engine::cover_due_within(Duration limit) noexcept {
+  if (!used()) return true;
+  Locked state = state_.lock();
+  return await_due(state, options_.clock() + limit);
+}
+
+bool Engine::await_due(Locked& state, Instant deadline) {
   Ledger& ledger = state->ledger;
   for (Track* track = ledger.polled().front(); track != nullptr;
        track = ledger.polled().after(*track)) {
+    if (!track->in_order && track->size <= kMostSweptForCover) track->hot.prepend(track->pending);
     ledger.schedule(*track, kAtOnce);
   }
-  if (state->due_covers_off || options_.cover_patience == 0ns) return;
+  if (state->due_covers_off || options_.cover_patience == 0ns) return true;
   const std::uint64_t pass = ledger.polled().empty() ? 0 : state->passes_begun + 1;
-  if (!await(state, {.began = now(), .everything_due = true}, pass)) state->due_covers_off = true;
+  return await(state, {.began = now(), .everything_due = true}, pass, deadline);
 }
 
-// Also waits until `pass` has ended.
-bool Engine::await(Locked& state, const Scope& scope, std::uint64_t pass) {
+// Also waits until `pass`, or a later one, has left no backlog.
+bool Engine::await(Locked& state, const Scope& scope, std::uint64_t pass, Instant deadline) {
   Cover cover;
   cover.scope = scope;
   cover.last_progress = options_.clock();
   const auto done = [&] {
-    const bool polled = state->passes_ended >= pass || state->ledger.polled().empty();
+    const bool polled = state->last_full_pass >= pass || state->ledger.polled().empty();
     return state->stopped || (polled && !scope.outstanding(state->ledger));
   };
   if (done()) return true;
@@ -182,20 +210,29 @@ bool Engine::await(Locked& state, const Scope& scope, std::uint64_t pass) {
   alert_and_unlock(state);
   state.lock();
   while (!done()) {
-    const Duration left = cover.last_progress + options_.cover_patience - options_.clock();
+    const Duration left =
+        std::min(cover.last_progress + options_.cover_patience, deadline) - options_.clock();
     if (left <= 0ns) break;
     cover.changed.wait_for(state.native(), left);
   }
   cover.unlink();
-  if (done()) return true;
-  if (!std::exchange(state->warned_of_cover, true)) {
-    state.unlock();
-    say("a wait gave up on a callback that did not return, perhaps because it needs a lock that "
-        "the waiting thread holds. Such waits no longer cover callbacks; CLPULSE_CALLBACK_WAIT "
-        "sets the limit in seconds.");
-    state.lock();
+  return done();
+}
+
+bool Engine::follow_own_lane(Notify notify, void* data) noexcept {
+  Call* running = this_thread().call;
+  if (running == nullptr) return false;
+  Locked state = state_.lock();
+  Command& command = *running->command;
+  const bool more_due =
+      command.track->in_order ? !command.track->lane.empty() : command.undelivered > 1;
+  if (!command.finished() || !more_due) return false;
+  try {
+    state->ledger.add({.event = command.event, .notify = notify, .data = data}, {}, command.born);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
   }
-  return false;
 }
 
 void Engine::follow_running(Notify notify, void* data, std::atomic<std::size_t>& added) noexcept {
@@ -225,16 +262,7 @@ void Engine::end_gate_change(cl_event user_event, cl_int status) noexcept {
   Ledger& ledger = state->ledger;
   if (status < 0) --state->failing_gates;
   ledger.gate_epoch = Ticket{++gate_epoch_};
-  ledger.last_gate_change = now();
-  if (Command* command = ledger.find(user_event)) ledger.hurry(*command);
-  for (Track* track = ledger.polled().front(); track != nullptr;
-       track = ledger.polled().after(*track)) {
-    if (track->queue == nullptr) continue;
-    track->disturbed = true;
-    track->overtaking = track->has_leaky_gate;
-    track->sweep_owed = track->sweep_owed || status < 0 || !track->in_order;
-    ledger.schedule(*track, kAtOnce);
-  }
+  ledger.gate_changed(user_event, status, now());
   alert_and_unlock(state);
 }
 
@@ -244,7 +272,8 @@ void Engine::forget(cl_command_queue queue) noexcept {
 
 void Engine::stop(bool hand_back) noexcept {
   Locked state = state_.lock();
-  if (std::exchange(state->stopped, true)) return;
+  state->resume_at = kNever;
+  state->stopped = true;
   for (Cover* cover = state->covers.front(); cover != nullptr;
        cover = state->covers.after(*cover)) {
     cover->changed.notify_one();
@@ -257,11 +286,14 @@ void Engine::stop(bool hand_back) noexcept {
 
   std::vector<Request> withdrawn;
   try {
-    state->ledger.withdraw(hand_back, withdrawn);
+    // A driver that calls back only when asked cannot be given them. If the process lingers, it may
+    // be waiting for one.
+    const bool kept = state->ledger.withdraw(hand_back, withdrawn);
+    if (kept && hand_back) state->resume_at = options_.clock() + kExitLinger;
   } catch (const std::bad_alloc&) {
     say("out of memory at exit: some pending callbacks are dropped");
   }
-  state.unlock();
+  alert_and_unlock(state);
   for (const Request& request : withdrawn) {
     if (request.listener == Listener::waiter) {
       request.notify(request.event, kAbandoned, request.data);
@@ -273,7 +305,7 @@ void Engine::stop(bool hand_back) noexcept {
 
 void Engine::resume() noexcept {
   Locked state = state_.lock();
-  state->stopped = false;
+  state->resume();
   alert_and_unlock(state);
 }
 
@@ -286,7 +318,7 @@ Instant Engine::poll() {
 
 bool Engine::deliver() {
   Locked state = state_.lock();
-  if (state->stopped || !state->ledger.has_ready()) return false;
+  if (!state->ledger.has_ready()) return false;
   deliver_one(state, driver_, options_.clock);
   return true;
 }

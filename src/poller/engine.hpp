@@ -50,7 +50,11 @@ class Engine {
   bool cover(const Scope& scope) noexcept;
   /// Polls everything, then covers the callbacks that are due.
   void cover_due() noexcept;
+  /// The same for a thread that must not be held for long. False if callbacks are still due.
+  bool cover_due_within(Duration limit) noexcept;
 
+  /// From within a callback: adds another behind those that are due in its lane, if there are any.
+  bool follow_own_lane(Notify notify, void* data) noexcept;
   /// Adds a callback behind those of each queue's running command, as last polled, and counts them
   /// in `added` before any can run.
   void follow_running(Notify notify, void* data, std::atomic<std::size_t>& added) noexcept;
@@ -78,7 +82,8 @@ class Engine {
   cl_int accept(Locked& state, const Request& request, const Placement& placement,
                 Ledger::References& spare);
   void alert_and_unlock(Locked& state);
-  bool await(Locked& state, const Scope& scope, std::uint64_t pass);
+  bool await(Locked& state, const Scope& scope, std::uint64_t pass, Instant deadline);
+  bool await_due(Locked& state, Instant deadline);
 
   const Driver& driver_;
   const Options options_;

@@ -112,14 +112,18 @@ void Ledger::insert(Command& command, const Placement& placement) {
   Track& track = *command.track;
   commands_.insert(command);
   ++track.size;
-  command.gated = placement.gated_since == gate_epoch;
   command.announced = placement.announced;
   command.order_known = placement.order.has_value();
   if (!track.needs_polling()) {
     track.fresh = true;
     track.ever_flushed = track.has_strays = track.sweep_owed = false;
     track.has_leaky_gate = track.overtaking = false;
+    track.gate = nullptr;
+    track.gate_moved = command.born;
   }
+  command.gated = placement.gated_since == gate_epoch &&
+                  (track.gate == nullptr || track.gate == placement.gate);
+  if (command.gated) track.gate = placement.gate;
   if (track.has_leaky_gate && !command.gated) track.overtaking = track.fresh = true;
   if (placement.leaky_gates && placement.gated_since) track.has_leaky_gate = true;
   if (!track.in_order) return track.hot.push_back(command);
@@ -166,13 +170,20 @@ void Ledger::attend(Command& command, Listener listener) {
   }
 }
 
-void Ledger::withdraw(bool callbacks, std::vector<Request>& withdrawn) {
+bool Ledger::withdraw(bool callbacks, std::vector<Request>& withdrawn) {
+  bool kept = false;
   const auto withdraw_from = [&](Command& command) {
+    const Track& track = *command.track;
+    const bool driver_calls_back = track.hints_allowed && track.hints_missed == 0;
     for (Call* call = command.calls.front(); call != nullptr; call = command.calls.after(*call)) {
-      const bool wanted = call->listener == Listener::callback
-                              ? callbacks && command.track->hints_allowed && !call->due
-                              : call->listener == Listener::waiter;
-      if (!wanted || call->notify == nullptr) continue;
+      const bool is_callback = call->listener == Listener::callback;
+      if (call->notify == nullptr || call->due ||
+          (!is_callback && call->listener != Listener::waiter))
+        continue;
+      if (is_callback && !(callbacks && driver_calls_back)) {
+        kept = true;
+        continue;
+      }
       withdrawn.push_back({command.event, call->listener, call->trigger, call->notify, call->data});
       call->notify = nullptr;
     }
@@ -184,6 +195,7 @@ void Ledger::withdraw(bool callbacks, std::vector<Request>& withdrawn) {
       }
     }
   });
+  return kept;
 }
 
 void Ledger::schedule(Track& track, Instant when) {
@@ -196,8 +208,27 @@ void Ledger::schedule(Track& track, Instant when) {
 void Ledger::hurry(Command& command) {
   if (command.finished()) return;
   Track& track = *command.track;
-  if (!track.in_order) track.hot.push_back(command);
+  // Ahead of any sweep under way. User events, which are never swept, keep the order of setting.
+  if (!track.in_order)
+    command.announced ? track.hot.push_back(command) : track.hot.push_front(command);
   schedule(track, kAtOnce);
+}
+
+void Ledger::gate_changed(cl_event user_event, cl_int status, Ticket now) {
+  if (Command* command = find(user_event)) hurry(*command);
+  for (Track* track = polled_.front(); track != nullptr; track = polled_.after(*track)) {
+    const bool other_gate = track->gate != nullptr && track->gate != user_event;
+    if (track->queue == nullptr || (other_gate && status >= 0 && track->head_is_gated())) continue;
+    if (!other_gate) {
+      track->gate = nullptr;
+      track->gate_moved = now;
+    }
+    track->disturbed = true;
+    track->overtaking = track->has_leaky_gate;
+    track->sweep_owed =
+        track->sweep_owed || status < 0 || (!track->in_order && !track->hints_trusted);
+    schedule(*track, kAtOnce);
+  }
 }
 
 void Ledger::rest(Track& track) {

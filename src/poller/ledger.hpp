@@ -33,8 +33,8 @@ class Ledger {
   Command& add(const Request& request, const Placement& placement, Ticket ticket);
 
   /// Moves the waiters of unfinished commands to `withdrawn`, and with `callbacks` their callbacks
-  /// too, where the driver can be given one. The commands stay.
-  void withdraw(bool callbacks, std::vector<Request>& withdrawn);
+  /// too, where the driver can be given one. The commands stay. True if any callback does.
+  bool withdraw(bool callbacks, std::vector<Request>& withdrawn);
 
   // Polling.
 
@@ -57,11 +57,8 @@ class Ledger {
   // User events.
 
   Ticket gate_epoch{};
-  /// Commands born before this may have been let go.
-  Ticket last_gate_change{};
-  bool still_gated(const Command& command) const {
-    return command.gated && !earlier(command.born, last_gate_change);
-  }
+  /// Asks for a look at whatever the change of this user event may have let go, or failed.
+  void gate_changed(cl_event user_event, cl_int status, Ticket now);
 
   // Delivery.
 

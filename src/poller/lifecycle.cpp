@@ -1,6 +1,5 @@
 #include "poller/lifecycle.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -14,13 +13,6 @@ namespace {
 Lifecycle* instance = nullptr;
 thread_local bool stopped_by_this_thread = false;
 
-// Most loaders give no notice of a dlclose, and the driver table would point into unmapped code.
-void keep_loaded(const void* function) {
-  Dl_info module{};
-  if (dladdr(function, &module) != 0)
-    dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
 // exit destroys its thread's thread-local objects before it runs any handler, so this lets due
 // callbacks run while all of the program's static objects are still alive.
 struct AheadOfExitHandlers {
@@ -31,8 +23,7 @@ struct AheadOfExitHandlers {
 
 }  // namespace
 
-Lifecycle::Lifecycle(const Driver& driver, const void* loader_function)
-    : driver_(driver), loader_function_(loader_function) {
+Lifecycle::Lifecycle(const Driver& driver) : driver_(driver) {
   options_.cover_patience =
       seconds_variable("CLPULSE_CALLBACK_WAIT", true).value_or(options_.cover_patience);
   engine_ = new Engine(driver_, options_);
@@ -58,7 +49,6 @@ void Lifecycle::prepare() noexcept {
     renew_exit_handler();
   }
   if (!prepared_.load(std::memory_order_relaxed) && !prepared_.exchange(true)) {
-    keep_loaded(loader_function_);
     renew_exit_handler();
   }
 }

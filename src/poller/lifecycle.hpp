@@ -4,7 +4,7 @@
 
 namespace clpulse::poller {
 
-/// The one engine of a process, kept safe across exit, fork and dlclose. It is never destroyed:
+/// The one engine of a process, kept safe across exit and fork. It is never destroyed:
 /// exit leaves other threads running, and the program's exit handlers may still call OpenCL.
 ///
 /// At exit, due callbacks run and then the engine stops, before the driver's own destructors do.
@@ -13,9 +13,8 @@ namespace clpulse::poller {
 /// Thread safety: every function may be called from any thread. There is one instance to a module.
 class Lifecycle {
  public:
-  /// `driver` must last as long as the process. The module that holds `loader_function` is kept
-  /// loaded once a thread of ours may call into it.
-  Lifecycle(const Driver& driver, const void* loader_function);
+  /// `driver` must last as long as the process.
+  explicit Lifecycle(const Driver& driver);
 
   /// In the child of a fork, a new engine: the parent's work is the parent's.
   Engine& engine() const { return *engine_.load(std::memory_order_acquire); }
@@ -33,7 +32,6 @@ class Lifecycle {
   static void on_exit();
 
   const Driver& driver_;
-  const void* loader_function_;
   Engine::Options options_;
   std::atomic<Engine*> engine_;
   std::atomic<bool> prepared_ = false;

@@ -23,6 +23,7 @@ void Poller::pass(Locked& state) {
   ++state->passes_begun;
   this_thread().is_polling = true;
   ledger.next_pass = kNever;
+  left_backlog_ = false;
   const Instant now = clock_();
   for (Track* track = ledger.polled().front(); track != nullptr;) {
     if (track->next_poll <= now && !state->stopped) visit(state, *track);
@@ -37,6 +38,7 @@ void Poller::pass(Locked& state) {
   if (ledger.polled().empty()) ledger.next_pass = kNever;
   this_thread().is_polling = false;
   ++state->passes_ended;
+  if (!left_backlog_) state->last_full_pass = state->passes_ended;
 
   for (Cover* cover = state->covers.front(); cover != nullptr;
        cover = state->covers.after(*cover)) {
@@ -49,7 +51,8 @@ void Poller::visit(Locked& state, Track& track) {
   track.next_poll = kNever;
   if (std::exchange(track.fresh, false)) {
     track.pacer.begin(track.last_sweep = clock_());
-  } else if (track.disturbed) {
+  } else if (track.disturbed && (track.pending.empty() || !track.in_order ||
+                                 track.pending.front()->status != CL_RUNNING)) {
     track.pacer.restart(clock_());
   }
   flush_if_owed(state, track);
@@ -76,7 +79,7 @@ void Poller::visit(Locked& state, Track& track) {
     track.pacer.saw_pending(asked);
     if (track.in_order && track.pacer.waited(now) >= kSpin) arm_hint(state, track);
   }
-  if (track.needs_polling()) state->ledger.schedule(track, next_poll(state, track, now));
+  if (track.needs_polling()) state->ledger.schedule(track, next_poll(track, now));
 }
 
 void Poller::flush_if_owed(Locked& state, Track& track) {
@@ -106,7 +109,7 @@ std::size_t Poller::poll_in_order(Locked& state, Track& track) {
     ended += settled;
     if (settled < most) return ended;
   }
-  track.next_poll = kAtOnce;
+  leave_backlog(track);
   return ended;
 }
 
@@ -138,7 +141,7 @@ std::size_t Poller::poll_unordered(Locked& state, Track& track, bool sweep) {
     ended += settle(state);
     arm_hint(state, track);
   }
-  if (!track.hot.empty()) track.next_poll = kAtOnce;
+  if (!track.hot.empty()) leave_backlog(track);
   return ended;
 }
 
@@ -149,6 +152,7 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
   const std::uint64_t failed_gates = state->failed_gates;
   bool held = state->failing_gates != 0;
   bool passed_pending = false;
+  bool passed_running = false;
   std::size_t ended = 0;
   for (Command* next = track.pending.front(); next != nullptr && !state->stopped;) {
     for (count_ = 0; next != nullptr && count_ < kBatch; next = track.pending.after(*next)) {
@@ -160,7 +164,10 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
       Command& command = *commands_[i];
       if (statuses_[i] > CL_COMPLETE) {
         passed_pending = true;
-        held = held || statuses_[i] == CL_RUNNING;  // It will end by itself.
+        passed_running = passed_running || statuses_[i] == CL_RUNNING;
+      } else if (passed_running && statuses_[i] < 0) {
+        track.has_strays = true;
+        statuses_[i] = command.status;  // It keeps its turn behind what will end by itself.
       } else if (passed_pending && (held || !command.overtook)) {
         held = command.overtook = track.sweep_owed = true;
         statuses_[i] = command.status;
@@ -281,23 +288,27 @@ Instant Poller::next_sweep(const Track& track, Instant now) const {
   if (track.in_order ? track.pending.front() == track.pending.back() : track.pending.empty()) {
     return kNever;
   }
-  if (track.sweep_owed) return track.last_sweep + 100us + 4 * track.sweep_cost;
+  if (track.hints_trusted && !track.in_order && !track.sweep_owed && !track.has_strays) {
+    return track.last_sweep + std::max<Duration>(kLongestPause, size * 500us);
+  }
+  if (track.sweep_owed)
+    return track.last_sweep + 100us + std::max<Duration>(size * 1us, 4 * track.sweep_cost);
   const Duration quiet = track.pacer.waited(now) - (now - track.last_sweep);
   if (track.in_order && !track.has_strays && !track.overtaking) {
     return track.last_sweep + std::max<Duration>(size * 10ms, std::min<Duration>(quiet, 1s));
   }
   const Duration least = 100us + std::max<Duration>(size * 2us, 10 * track.sweep_cost);
-  const Duration most = std::max({least, kLongestPause, 1000 * track.sweep_cost});
-  return track.last_sweep + std::clamp(quiet / (track.overtaking ? 16 : 4), least, most);
+  const Duration most = std::max<Duration>({kLongestPause, size * 500us, 1000 * track.sweep_cost});
+  return track.last_sweep + std::max(least, std::min(quiet / (track.overtaking ? 16 : 4), most));
 }
 
-Instant Poller::next_poll(Locked& state, const Track& track, Instant now) const {
+Instant Poller::next_poll(const Track& track, Instant now) const {
   const Command* head = track.pending.front();
   Duration pause = track.pacer.pause(now);
   if (head == nullptr) return now;
   if (track.eager == 0) {
     pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
-  } else if (track.in_order && state->ledger.still_gated(*head) && !head->has_early) {
+  } else if (track.head_is_gated() && !head->has_early) {
     pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestPause);
   } else if (track.hints_trusted && !head->has_early && !(track.has_strays && !track.in_order) &&
              pause != 0ns) {

@@ -29,9 +29,13 @@ class Poller {
   std::size_t poll_in_order(Locked& state, Track& track);
   std::size_t poll_unordered(Locked& state, Track& track, bool sweep);
   std::size_t sweep_in_order(Locked& state, Track& track);
+  void leave_backlog(Track& track) {
+    track.next_poll = kAtOnce;
+    left_backlog_ = true;
+  }
   void arm_hint(Locked& state, Track& track);
   Instant next_sweep(const Track& track, Instant now) const;
-  Instant next_poll(Locked& state, const Track& track, Instant now) const;
+  Instant next_poll(const Track& track, Instant now) const;
 
   // A batch: gather commands, query them, then settle them.
   void gather(Command& command) { commands_[count_++] = &command; }
@@ -45,6 +49,7 @@ class Poller {
   Notify hint_;
   void* hint_data_;
   bool saw_brief_ = false;
+  bool left_backlog_ = false;
 
   std::size_t count_ = 0;
   std::array<Command*, kBatch> commands_{};

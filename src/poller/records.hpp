@@ -86,6 +86,8 @@ struct Track : Link {
   bool sweep_owed = false;
   bool has_strays = false;  ///< The oldest command may not be the next to change.
 
+  cl_event gate = nullptr;      ///< Holds every command that is still gated, if known.
+  Ticket gate_moved{};          ///< Commands born before this may have been let go.
   bool has_leaky_gate = false;  ///< Holds a gated command that others can overtake.
   bool overtaking = false;      ///< And one of those others may be running.
   Duration sweep_cost{};
@@ -94,6 +96,10 @@ struct Track : Link {
   bool hints_trusted = false;
   std::uint32_t hints_missed = 0;
 
+  bool head_is_gated() const {
+    const Command* head = pending.front();
+    return in_order && head != nullptr && head->gated && !earlier(head->born, gate_moved);
+  }
   bool needs_polling() const { return !pending.empty() || !hot.empty(); }
 };
 

@@ -43,6 +43,8 @@ struct Placement {
   std::optional<Ticket> order;
   /// Set if it cannot end before a user event is set: Engine::gate_epoch() when that was so.
   std::optional<Ticket> gated_since;
+  /// That user event, if it is known to be enough to hold the command.
+  cl_event gate = nullptr;
   /// The driver lets later commands overtake a gated one.
   bool leaky_gates = false;
   /// A user event whose change will be passed to Engine::end_gate_change, and needs no polling.

@@ -29,6 +29,11 @@ struct Roster {
 struct State {
   explicit State(Clock clock) : ledger(clock) {}
 
+  void resume() {
+    stopped = false;
+    resume_at = kNever;
+  }
+
   Ledger ledger;
   List<Cover> covers;
   bool due_covers_off = false;
@@ -37,12 +42,16 @@ struct State {
 
   std::uint64_t passes_begun = 0;
   std::uint64_t passes_ended = 0;
+  /// The last that left no backlog of commands that may have ended.
+  std::uint64_t last_full_pass = 0;
   /// User events whose failure is spreading through the driver, and how many ever began to.
   std::size_t failing_gates = 0;
   std::uint64_t failed_gates = 0;
 
-  /// No more driver calls or callbacks are begun.
+  /// No more driver calls are begun. Callbacks that are due are still delivered.
   bool stopped = false;
+  /// When a stopped engine starts again by itself.
+  Instant resume_at = kNever;
   std::size_t releasing = 0;
   /// Signalled, once stopped, when a pass, a release or a thread ends.
   std::condition_variable quieter;
@@ -68,6 +77,8 @@ struct ThisThread {
   bool is_polling = false;
   bool is_releasing = false;
   Sighting sighting;
+  /// The callback that it is running.
+  Call* call = nullptr;
 };
 
 ThisThread& this_thread();

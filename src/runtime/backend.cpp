@@ -14,8 +14,7 @@ namespace {
 std::atomic<const poller::Service*> layer = nullptr;
 
 poller::Lifecycle& own() {
-  static auto* const lifecycle =
-      new poller::Lifecycle(loader(), reinterpret_cast<const void*>(loader().clGetEventInfo));
+  static auto* const lifecycle = new poller::Lifecycle(loader());
   return *lifecycle;
 }
 

@@ -1,7 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_executable(layer_subject subjects/beignet.cpp subjects/faulty.cpp subjects/main.cpp
-  subjects/process.cpp subjects/stress.cpp subjects/waits.cpp)
+add_executable(layer_subject subjects/beignet.cpp subjects/destructors.cpp subjects/faulty.cpp
+  subjects/main.cpp subjects/process.cpp subjects/stress.cpp subjects/waits.cpp)
 target_include_directories(layer_subject PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(layer_subject PRIVATE clpulse_rig)
 target_compile_options(layer_subject PRIVATE -O0)

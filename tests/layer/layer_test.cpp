@@ -60,6 +60,18 @@ TEST_CASE("the layer is a good guest", "[layer]") {
   expect_silence(layered() + subject(name), kPatientCovers);
 }
 
+TEST_CASE("destructor callbacks follow due callbacks, and hold nothing up", "[layer]") {
+  const std::string name = GENERATE("after-a-backlog", "from-a-callback",
+                                    "beside-a-blocked-callback", "during-a-failure");
+  expect_silence(layered() + subject(name), kPatientCovers);
+}
+
+TEST_CASE("an exit handler can wait for callbacks that were pending", "[layer]") {
+  expect_silence(layered() + subject("counts-at-exit", {"3000"}), kPatientCovers);
+  expect_silence(simulated("beignet") + layered() + subject("counts-at-exit", {"10"}),
+                 kPatientCovers);
+}
+
 TEST_CASE("watching for hangs changes no timestamp, and keeps no reference", "[layer]") {
   expect_silence(layered({"--hang-after", "300"}) +
                      subject(GENERATE("timestamps-unchanged", "everything-is-released")),

@@ -80,15 +80,18 @@ TEST_CASE("a pass costs one query for each in-order queue, and a burst one flush
 TEST_CASE("callbacks behind a known gate cost a few passes a second, and wake when it opens") {
   Script script;
   cl_command_queue queue = script.queue();
+  cl_event gate = script.enqueue(nullptr);
   for (int id = 0; id < 10000; ++id) {
     Placement where = Script::placement(script.enqueue(queue));
     where.gated_since = script.engine.gate_epoch();
+    where.gate = gate;
     script.on_placed(&script.events.back(), where, id);
   }
   CHECK(script.run_for(10s) < 60);
-  script.events[0].status = CL_COMPLETE;
-  script.engine.begin_gate_change(CL_COMPLETE);
-  script.engine.end_gate_change(nullptr, CL_COMPLETE);
+  script.engine.end_gate_change(script.enqueue(nullptr), CL_COMPLETE);  // Another one.
+  CHECK(script.run_for(1s) < 10);
+  script.events[1].status = CL_COMPLETE;
+  script.engine.end_gate_change(gate, CL_COMPLETE);
   script.run_for(1us);
   CHECK(script.ids() == Ids{0});
 }

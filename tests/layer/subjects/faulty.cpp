@@ -139,6 +139,13 @@ void correct(Rig& rig) {
      "clEnqueueReadBuffer");
   log.await(4, "the callback never fired");
 
+  cl_command_queue unordered = rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const Held unflushed = rig.tiny(other);
+  const Held waiting = rig.tiny(unordered, {unflushed});
+  ok(clWaitForEvents(1, Held(rig.tiny(unordered)).list()), "clWaitForEvents");  // It needs neither.
+  ok(clFinish(other), "clFinish");
+  ok(clFinish(unordered), "clFinish");
+
   cl_command_queue brief = rig.new_queue();
   on_complete(Held(rig.tiny(brief)), log.status());
   clReleaseCommandQueue(brief);

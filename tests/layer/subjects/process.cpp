@@ -89,6 +89,19 @@ void waits_at_exit_for_callback(Rig& rig) {
   std::exit(0);
 }
 
+// The same with many, which end as the engine stops, and with no call that would ask about them.
+void counts_callbacks_at_exit(Rig& rig) {
+  static Log& log = *new Log;
+  static std::size_t count = numbers.at(0);
+  std::atexit([] { log.await(count, "a callback was lost at exit"); });
+  cl_command_queue queue = rig.queue();
+  round_trip(rig, queue);
+  on_complete(Held(rig.slow(queue)), log.status());
+  for (std::size_t i = 1; i < count; ++i) on_complete(Held(rig.tiny(queue)), log.status());
+  ok(clFlush(queue), "clFlush");
+  std::exit(0);
+}
+
 // Prints what a child process would be given.
 void child_environment(Rig& /*rig*/) { std::puts(std::getenv("OPENCL_LAYERS")); }
 
@@ -220,6 +233,7 @@ Bodies process_subjects() {
           {"throwing-callback", throwing_callback},
           {"callback-ends-its-thread", callback_ends_its_thread},
           {"waits-at-exit", waits_at_exit_for_callback},
+          {"counts-at-exit", counts_callbacks_at_exit},
           {"child-environment", child_environment},
           {"timestamps-unchanged", timestamps_unchanged},
           {"everything-is-released", everything_is_released},

@@ -15,6 +15,7 @@ inline std::vector<std::size_t> numbers;
 
 Bodies process_subjects();
 Bodies wait_subjects();
+Bodies destructor_subjects();
 Bodies faulty_subjects();
 Bodies beignet_subjects();
 Bodies stress_subjects();

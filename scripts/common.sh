@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Moves to the checkout's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+# shellcheck disable=SC2034
+build_packages=(g++ cmake ninja-build pkg-config ocl-icd-opencl-dev opencl-clhpp-headers
+  pocl-opencl-icd libcli11-dev libfmt-dev nlohmann-json3-dev libsqlite3-dev libxxhash-dev
+  libprotozero-dev libeigen3-dev)
+
+step() { printf '\n== %s\n' "$*"; }
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu. Going on in the hope that you have what they call: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    # A virtual package counts as present if an installed one provides it.
+    dpkg-query --show --showformat '${db:Status-Status} ${Package}, ${Provides},\n' |
+      grep -F " $package," | grep '^installed' >/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]} != 0)) || return 0
+  echo "Installing missing packages: ${missing[*]}"
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That needs root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build PRESET [TARGET...]
+build() {
+  step "Building ($1)"
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build --preset "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
+}
