@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 // How many of its oldest commands, and of its newest, a pass asks an unordered track about.
 constexpr std::size_t kWindow = 16;
 
+constexpr Duration kSlowQuery = 200us;
+
 // A driver that keeps missing is given a hint only now and then; some leak each one.
 bool worth_a_hint(const Track& track) {
   return track.hints_allowed && (track.hints_missed < 8 || track.hints_missed % 512 == 0);
@@ -96,7 +98,7 @@ void Poller::flush_if_owed(Locked& state, Track& track) {
 std::size_t Poller::poll_in_order(Locked& state, Track& track) {
   std::size_t ended = 0;
   // A backlog is left for the next pass, so that delivery and other queues get their turn.
-  for (std::size_t most : {std::size_t{2}, std::size_t{16}, kBatch}) {
+  for (std::size_t most : {std::size_t{1}, std::size_t{16}, kBatch}) {
     // Inline listeners are told how many commands ended together.
     if (!track.pending.empty() && track.pending.front()->has_inline) most = kBatch;
     count_ = 0;
@@ -107,7 +109,10 @@ std::size_t Poller::poll_in_order(Locked& state, Track& track) {
     query(state, true);
     const std::size_t settled = settle(state);
     ended += settled;
-    if (settled < most) return ended;
+    if (cut_short_) break;
+    if (settled < most || track.pending.empty()) return ended;
+    // After a long command, its callback goes first: the next query may block.
+    if (most == 1 && track.pacer.waited(clock_()) > kSlowQuery && !track.pacer.brief()) break;
   }
   leave_backlog(track);
   return ended;
@@ -182,10 +187,21 @@ void Poller::query(Locked& state, bool until_pending) {
   if (count_ == 0) return;
   for (std::size_t i = 0; i < count_; ++i) events_[i] = commands_[i]->event;
   const bool same_context = commands_[0]->track->queue != nullptr;
+  const bool timed = until_pending && commands_[0]->has_inline && commands_[0]->eager;
   state.unlock();
+  cut_short_ = false;
+  seen_at_ = timed ? clock_() : kNever;
   for (std::size_t i = 0; i < count_; ++i) {
     statuses_[i] = status_of(driver_, events_[i]);
     if (until_pending && statuses_[i] > CL_COMPLETE) count_ = i + 1;
+    if (!timed) continue;
+    // rusticl answers for a running command only once it has ended, later than those ahead of it.
+    const Instant now = clock_();
+    if (now - seen_at_ > kSlowQuery) {
+      cut_short_ = true;
+      count_ = std::max<std::size_t>(i, 1);
+    }
+    if (i < count_) seen_at_ = now;
   }
   confirm(same_context);
   state.lock();
@@ -226,7 +242,7 @@ std::size_t Poller::settle(Locked& state) {
     if (!any) break;
     state.unlock();
     Sighting& sighting = this_thread().sighting;
-    sighting = {.at = clock_(),
+    sighting = {.at = std::min(seen_at_, clock_()),
                 .together = static_cast<std::uint32_t>(
                     std::count_if(statuses_.begin(), statuses_.begin() + count_,
                                   [](cl_int status) { return status <= CL_COMPLETE; }))};

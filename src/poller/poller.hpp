@@ -52,6 +52,8 @@ class Poller {
   bool left_backlog_ = false;
 
   std::size_t count_ = 0;
+  Instant seen_at_;
+  bool cut_short_ = false;
   std::array<Command*, kBatch> commands_{};
   std::array<cl_event, kBatch> events_{};
   std::array<cl_int, kBatch> statuses_{};
