@@ -1,0 +1,18 @@
+add_executable(trace_subject subject.cpp)
+target_link_libraries(trace_subject PRIVATE clpulse_common OpenCL::OpenCL)
+target_compile_options(trace_subject PRIVATE -O0)
+set_target_properties(trace_subject PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+clpulse_test_program(trace_tests SOURCES arithmetic_test.cpp files_test.cpp recording_test.cpp
+  LIBRARIES clpulse_trace nlohmann_json::nlohmann_json)
+add_dependencies(trace_tests clpulse_cli trace_subject)
+find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+target_compile_definitions(trace_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}")
+clpulse_test(trace trace_tests)
+
+find_file(CLPULSE_RUSTICL_ICD rusticl.icd PATHS /etc/OpenCL/vendors)
+if(CLPULSE_RUSTICL_ICD AND NOT CLPULSE_SANITIZE)
+  configure_file(${CLPULSE_RUSTICL_ICD} rusticl/rusticl.icd COPYONLY)
+  clpulse_test(trace_rusticl ${CMAKE_COMMAND} -E env RUSTICL_ENABLE=llvmpipe LP_CL=1
+    OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/rusticl/ $<TARGET_FILE:trace_tests> [no-clock])
+endif()

@@ -1,0 +1,314 @@
+// OpenCL programs whose work is known, for the reports to be checked against. They know nothing of
+// clpulse, and unless that is their point they ask for no profiling.
+#include <CL/cl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <source_location>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "common/info.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+using clpulse::info_of;
+
+constexpr std::size_t kBytes = 65536;
+constexpr const char* kSource = R"(
+kernel void add_one(global int* x) { x[get_global_id(0)] += 1; }
+kernel void churn(global uint* x) {
+  uint value = get_global_id(0);
+  for (int i = 0; i < 4000; ++i) value = value * value + i;
+  x[get_global_id(0)] = value;
+})";
+
+cl_device_id device;
+cl_context context;
+cl_command_queue queue;
+cl_program program;
+cl_kernel add_one;
+cl_mem buffer;
+std::array<char, kBytes> host;
+
+void ok(cl_int error, std::source_location place = std::source_location::current()) {
+  if (error == CL_SUCCESS) return;
+  std::fprintf(stderr, "error %d at line %u\n", error, place.line());
+  _exit(2);
+}
+
+void print_time(const char* name) {
+  const std::chrono::nanoseconds time = std::chrono::steady_clock::now().time_since_epoch();
+  std::printf("%s %lld\n", name, static_cast<long long>(time.count()));
+}
+
+cl_kernel kernel_on_buffer(const char* name) {
+  cl_kernel kernel = clCreateKernel(program, name, nullptr);
+  ok(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
+  return kernel;
+}
+
+void build() {
+  const char* source = kSource;
+  program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
+  ok(clBuildProgram(program, 1, &device, "", nullptr, nullptr));
+  add_one = kernel_on_buffer("add_one");
+}
+
+void set_up() {
+  cl_platform_id platform = nullptr;
+  ok(clGetPlatformIDs(1, &platform, nullptr));
+  ok(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr));
+  context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
+  queue = clCreateCommandQueue(context, device, 0, nullptr);
+  buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, kBytes, host.data(), nullptr);
+}
+
+cl_int launch(std::size_t local = 16, cl_event* event = nullptr) {
+  const std::size_t global = 64;
+  return clEnqueueNDRangeKernel(queue, add_one, 1, nullptr, &global, &local, 0, nullptr, event);
+}
+
+cl_event write(cl_command_queue to, std::size_t bytes, cl_event after = nullptr) {
+  cl_event event = nullptr;
+  ok(clEnqueueWriteBuffer(to, buffer, CL_FALSE, 0, bytes, host.data(), after != nullptr ? 1 : 0,
+                          after != nullptr ? &after : nullptr, &event));
+  return event;
+}
+
+void call_back_slowly(cl_event event) {
+  static std::atomic<bool> done = false;
+  const auto notify = [](cl_event, cl_int, void*) {
+    std::this_thread::sleep_for(20ms);
+    done = true;
+  };
+  ok(clSetEventCallback(event, CL_COMPLETE, notify, nullptr));
+  ok(clWaitForEvents(1, &event));
+  while (!done) std::this_thread::sleep_for(1ms);
+  ok(clReleaseEvent(event));
+}
+
+// A command that reads the host's clock itself, where the device has such commands.
+void run_long_command() {
+  const auto nap = [](void*) {
+    print_time("nap_began");
+    std::this_thread::sleep_for(50ms);
+    print_time("nap_ended");
+  };
+  const auto abilities =
+      info_of<cl_bitfield>(clGetDeviceInfo, device, CL_DEVICE_EXECUTION_CAPABILITIES);
+  if ((abilities & CL_EXEC_NATIVE_KERNEL) != 0) {
+    ok(clEnqueueNativeKernel(queue, nap, host.data(), 1, 0, nullptr, nullptr, 0, nullptr, nullptr));
+  } else {
+    cl_kernel churn = kernel_on_buffer("churn");
+    const std::size_t global = kBytes / sizeof(cl_uint);
+    ok(clEnqueueNDRangeKernel(queue, churn, 1, nullptr, &global, nullptr, 0, nullptr, nullptr));
+  }
+  ok(clFinish(queue));
+}
+
+void known_work() {
+  print_time("began");
+  build();
+  for (int i = 0; i < 3; ++i) ok(clReleaseEvent(write(queue, 4096)));
+  for (int i = 0; i < 5; ++i) ok(launch());
+  const std::array<std::size_t, 2> global{16, 1};
+  const std::array<std::size_t, 2> local{8, 1};
+  for (int i = 0; i < 3; ++i) {
+    ok(clEnqueueNDRangeKernel(queue, add_one, 2, nullptr, global.data(), local.data(), 0, nullptr,
+                              nullptr));
+  }
+  if (clEnqueueReadBuffer(queue, buffer, CL_TRUE, kBytes, 8, host.data(), 0, nullptr, nullptr) !=
+      CL_INVALID_VALUE) {
+    ok(CL_INVALID_VALUE);
+  }
+  ok(clEnqueueMarkerWithWaitList(queue, 0, nullptr, nullptr));
+  cl_event last = nullptr;
+  ok(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 1000, host.data(), 0, nullptr, &last));
+  call_back_slowly(last);
+  run_long_command();
+}
+
+void every_transfer() {
+  cl_mem other = clCreateBuffer(context, CL_MEM_READ_WRITE, kBytes, nullptr, nullptr);
+  const std::array<std::size_t, 3> origin{};
+  const std::array<std::size_t, 3> region{8, 4, 1};
+  const std::size_t* at = origin.data();
+  const std::size_t* size = region.data();
+  const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT8};
+  const cl_image_desc shape{CL_MEM_OBJECT_IMAGE2D, 16, 16};
+  cl_mem image =
+      clCreateImage(context, CL_MEM_COPY_HOST_PTR, &format, &shape, host.data(), nullptr);
+  const std::array<cl_uint, 4> color{};
+  ok(clEnqueueFillBuffer(queue, other, color.data(), 4, 8, 400, 0, nullptr, nullptr));
+  ok(clEnqueueCopyBuffer(queue, buffer, other, 1, 2, 300, 0, nullptr, nullptr));
+  ok(clEnqueueWriteBufferRect(queue, buffer, CL_TRUE, at, at, size, 0, 0, 0, 0, host.data(), 0,
+                              nullptr, nullptr));
+  ok(clEnqueueCopyBufferRect(queue, buffer, other, at, at, size, 0, 0, 0, 0, 0, nullptr, nullptr));
+  ok(clEnqueueFillImage(queue, image, color.data(), at, size, 0, nullptr, nullptr));
+  ok(clEnqueueCopyImageToBuffer(queue, image, other, at, size, 0, 0, nullptr, nullptr));
+  ok(clEnqueueCopyBufferToImage(queue, other, image, 0, at, size, 0, nullptr, nullptr));
+  ok(clEnqueueReadImage(queue, image, CL_TRUE, at, size, 0, 0, host.data(), 0, nullptr, nullptr));
+  for (const cl_map_flags flags : {CL_MAP_READ, CL_MAP_WRITE_INVALIDATE_REGION}) {
+    void* mapped =
+        clEnqueueMapBuffer(queue, buffer, CL_TRUE, flags, 64, 200, 0, nullptr, nullptr, nullptr);
+    ok(clEnqueueUnmapMemObject(queue, buffer, mapped, 0, nullptr, nullptr));
+  }
+  ok(clEnqueueMigrateMemObjects(queue, 1, &other, CL_MIGRATE_MEM_OBJECT_HOST, 0, nullptr, nullptr));
+  auto* shared = static_cast<char*>(clSVMAlloc(context, CL_MEM_READ_WRITE, 1024, 0));
+  ok(clEnqueueSVMMemcpy(queue, CL_TRUE, shared + 16, host.data(), 500, 0, nullptr, nullptr));
+  ok(clEnqueueSVMMemcpy(queue, CL_TRUE, host.data(), shared, 600, 0, nullptr, nullptr));
+  ok(clEnqueueBarrier(queue));
+  ok(clFinish(queue));
+  clSVMFree(context, shared);
+}
+
+// The second queue's command is enqueued last and waits for the first's, which waits for a gate.
+void dependencies() {
+  cl_command_queue second = std::exchange(queue, clCreateCommandQueue(context, device, 0, nullptr));
+  cl_event gate = clCreateUserEvent(context, nullptr);
+  cl_event first = write(queue, 100, gate);
+  ok(clFlush(queue));
+  cl_event last = write(second, 200, first);
+  ok(clSetUserEventStatus(gate, CL_COMPLETE));
+  ok(clWaitForEvents(1, &last));
+  for (cl_event event : {gate, first, last}) ok(clReleaseEvent(event));
+}
+
+void rebuild() {
+  for (int round = 0; round < 2; ++round) {
+    build();
+    for (int i = 0; i < 2; ++i) ok(launch());
+    ok(clFinish(queue));
+    ok(clReleaseKernel(add_one));
+    ok(clReleaseProgram(program));
+  }
+}
+
+void print_what_shows(cl_command_queue made) {
+  std::array<cl_queue_properties, 8> list{};
+  std::size_t size = 0;
+  const cl_int error =
+      clGetCommandQueueInfo(made, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list.data(), &size);
+  std::printf("bits %lu, list %d %zu {%lu %lu %lu}, cramped %d, ",
+              info_of<cl_ulong>(clGetCommandQueueInfo, made, CL_QUEUE_PROPERTIES), error, size,
+              list[0], list[1], list[2],
+              clGetCommandQueueInfo(made, CL_QUEUE_PROPERTIES_ARRAY, 1, list.data(), nullptr));
+  cl_event event = write(made, 8);
+  ok(clFinish(made));
+  ok(clReleaseCommandQueue(made));
+  cl_ulong end = 0;
+  std::printf("times %d\n",
+              clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr));
+  ok(clReleaseEvent(event));
+}
+
+void look_for_the_layer() {
+  using List = std::vector<cl_queue_properties>;
+  for (const cl_bitfield bits :
+       {0, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE}) {
+    print_what_shows(clCreateCommandQueue(context, device, bits, nullptr));
+    const List list{CL_QUEUE_PROPERTIES, bits, 0};
+    print_what_shows(clCreateCommandQueueWithProperties(context, device, list.data(), nullptr));
+  }
+  print_what_shows(clCreateCommandQueueWithProperties(context, device, nullptr, nullptr));
+  print_what_shows(clCreateCommandQueueWithProperties(context, device, List{0}.data(), nullptr));
+  cl_int error = CL_SUCCESS;
+  clCreateCommandQueueWithProperties(context, device, List{0x7777, 1, 0}.data(), &error);
+  std::printf("bad list %d, no queue %d\n", error,
+              clEnqueueMarkerWithWaitList(nullptr, 0, nullptr, nullptr));
+}
+
+void write_many(long count) {
+  for (long i = 1; i <= count; ++i) {
+    ok(clReleaseEvent(write(queue, 4)));
+    if (i % 100 == 0 || i == count) ok(clFinish(queue));
+  }
+}
+
+void print_peak_memory(const char* name) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  std::printf("%s %ld\n", name, usage.ru_maxrss);
+}
+
+void grow_tenfold(long count) {
+  write_many(count);
+  print_peak_memory("peak_kib_before");
+  write_many(9 * count);
+  print_peak_memory("peak_kib_after");
+}
+
+// Dies once the last of its reports to be written has all the writes, with no further OpenCL call.
+void die_when_written(const std::string& summary_csv) {
+  write_many(50);
+  while (true) {
+    std::ifstream file(summary_csv);
+    for (std::string line; std::getline(file, line);) {
+      if (line.find("write_buffer,,,50,") != std::string::npos) raise(SIGKILL);
+    }
+    std::this_thread::sleep_for(10ms);
+  }
+}
+
+void die_at_full_speed() {
+  write_many(5000);
+  std::thread([] {
+    std::this_thread::sleep_for(20ms);
+    raise(SIGKILL);
+  }).detach();
+  write_many(1'000'000'000);
+}
+
+void leave_work_behind() {
+  cl_event failing = clCreateUserEvent(context, nullptr);
+  write(clCreateCommandQueue(context, device, 0, nullptr), 1, failing);
+  ok(clSetUserEventStatus(failing, -5));
+  write(clCreateCommandQueue(context, device, 0, nullptr), 2, clCreateUserEvent(context, nullptr));
+}
+
+// The child's uploads need none of the driver's threads, which it lacks.
+void fork_twice() {
+  write_many(2);
+  for (const bool uses_opencl : {false, true}) {
+    const pid_t child = fork();
+    if (child == 0) {
+      if (uses_opencl) clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, 77, host.data(), nullptr);
+      std::exit(0);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    ok(status);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string name = argc > 1 ? argv[1] : "";
+  const std::string argument = argc > 2 ? argv[2] : "";
+  if (name == "exit") std::atexit([] { write_many(1); });
+  set_up();
+  if (name == "known") known_work();
+  if (name == "transfers") every_transfer();
+  if (name == "dependencies") dependencies();
+  if (name == "rebuild") rebuild();
+  if (name == "look") look_for_the_layer();
+  if (name == "writes") write_many(std::stol(argument));
+  if (name == "tenfold") grow_tenfold(std::stol(argument));
+  if (name == "die-when-written") die_when_written(argument);
+  if (name == "die-at-full-speed") die_at_full_speed();
+  if (name == "exit") leave_work_behind();
+  if (name == "fork") fork_twice();
+}
