@@ -36,9 +36,17 @@ void require(cl_int error) {
   if (error != CL_SUCCESS) throw std::runtime_error(fmt::format("OpenCL error {}", error));
 }
 
+void read_times_and_release(cl_event event) {
+  for (const cl_profiling_info name : {CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END}) {
+    cl_ulong time = 0;
+    require(clGetEventProfilingInfo(event, name, sizeof time, &time, nullptr));
+  }
+  require(clReleaseEvent(event));
+}
+
 // Answers each byte on standard input with a turn's nanoseconds for each launch. It asks for no
-// events and no profiling.
-void launch_tiny_kernels() {
+// events and no profiling, unless it times itself `by_hand`, which is what the driver alone costs.
+void launch_tiny_kernels(bool by_hand) {
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;
   cl_int error = CL_SUCCESS;
@@ -46,7 +54,8 @@ void launch_tiny_kernels() {
   require(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr));
   cl_context context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, &error);
   require(error);
-  cl_command_queue queue = clCreateCommandQueue(context, device, 0, &error);
+  cl_command_queue queue =
+      clCreateCommandQueue(context, device, by_hand ? CL_QUEUE_PROFILING_ENABLE : 0, &error);
   require(error);
   const char* source = "kernel void tiny(global int* x) { x[0] += 1; }";
   cl_program program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
@@ -56,13 +65,16 @@ void launch_tiny_kernels() {
   require(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
 
   const std::size_t one = 1;
+  std::array<cl_event, kLaunchesInBurst> events{};
   for (char turn = 0; read(STDIN_FILENO, &turn, 1) == 1;) {
     const auto start = std::chrono::steady_clock::now();
     for (int burst = 0; burst < kBurstsInTurn; ++burst) {
-      for (int launch = 0; launch < kLaunchesInBurst; ++launch) {
-        require(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr));
+      for (cl_event& event : events) {
+        require(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr,
+                                       by_hand ? &event : nullptr));
       }
       require(clFinish(queue));
+      if (by_hand) std::ranges::for_each(events, read_times_and_release);
     }
     // This question makes clpulse write all that it holds, so no work is left to another's turn.
     cl_uint count = 0;
@@ -157,6 +169,7 @@ void compare(const std::string& cliloader, const std::string& folder) {
   const std::string clpulse = self.parent_path() / "clpulse";
   std::vector<Contender> contenders{
       {"bare"},
+      {"bare, timed by hand", {"env", "CLPULSE_BENCH_BY_HAND=1"}},
       {"clpulse run", {clpulse, "run", "--"}},
       {"clpulse run --summary", {clpulse, "run", "--summary", "--"}, "tiny"},
       {"clpulse run --csv", {clpulse, "run", "--csv", folder + "/rows.csv", "--"}},
@@ -169,13 +182,15 @@ void compare(const std::string& cliloader, const std::string& folder) {
   setenv("CLI_DumpDir", folder.c_str(), 1);  // Or cliloader writes to the home folder.
   for (int restart = 0; restart < kRestarts; ++restart) race(contenders, self, folder);
 
-  fmt::print("{:<22} {:>12} {:>13}  {}\n", "", "us a launch", "median ratio", "quartiles");
+  fmt::print("{:<22} {:>9} {:>6} {:>13}  {}\n", "", "best, us", "ratio", "median ratio",
+             "quartiles");
+  const double bare = quantile(contenders.front().times, 0);
   for (const Contender& contender : contenders) {
+    const double best = quantile(contender.times, 0);
     std::vector<double> ratios = contender.times;
     for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i] /= contenders.front().times[i];
-    fmt::print("{:<22} {:12.2f} {:13.2f}  {:.2f} to {:.2f}\n", contender.name,
-               quantile(contender.times, 0.5) / 1000, quantile(ratios, 0.5), quantile(ratios, 0.25),
-               quantile(ratios, 0.75));
+    fmt::print("{:<22} {:9.2f} {:6.2f} {:13.2f}  {:.2f} to {:.2f}\n", contender.name, best / 1000,
+               best / bare, quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75));
   }
 }
 
@@ -184,7 +199,7 @@ void compare(const std::string& cliloader, const std::string& folder) {
 int main(int argc, char** argv) try {
   const std::string argument = argc > 1 ? argv[1] : "";
   if (argument == "--launch") {
-    launch_tiny_kernels();
+    launch_tiny_kernels(std::getenv("CLPULSE_BENCH_BY_HAND") != nullptr);
     return 0;
   }
   if (argc > 2 || argument.starts_with('-')) throw std::runtime_error(std::string(kUsage));

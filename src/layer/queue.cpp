@@ -129,6 +129,8 @@ bool is_last_reference(cl_command_queue handle) {
   return found != table->entries.end() && found->second.references == 1;
 }
 
+void outdate_plain_queues() { ++queue_changes; }
+
 const PlainQueue* plain_queue(cl_command_queue handle) {
   thread_local std::array<PlainQueue, 16> remembered;
   PlainQueue& entry =
@@ -138,9 +140,11 @@ const PlainQueue* plain_queue(cl_command_queue handle) {
   if (entry.handle != handle || entry.as_of != now) [[unlikely]] {
     poller::this_thread().is_client = true;
     const std::shared_ptr<Queue> queue = known_queue(handle);
-    const bool plain = queue != nullptr && !settings().records_all() && !queue->profiling &&
-                       !queue->quirks().one_thread_only && !queue->quirks().kernels_need_lock &&
-                       !queue->quirks().works_in_batches;
+    const bool plain =
+        queue != nullptr && !settings().records_all() &&
+        (!queue->profiling || (queue->hides_profiling && !queue->device.clock_suspect)) &&
+        !queue->quirks().one_thread_only && !queue->quirks().kernels_need_lock &&
+        !queue->quirks().works_in_batches;
     entry = {handle, plain ? queue.get() : nullptr, plain && queue->in_order, now};
   }
   return entry.queue != nullptr ? &entry : nullptr;

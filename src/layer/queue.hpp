@@ -84,6 +84,8 @@ struct PlainQueue {
 
 /// Takes no lock once it has answered. Null for any other queue.
 const PlainQueue* plain_queue(cl_command_queue handle);
+/// Call after a change to anything that makes a queue plain.
+void outdate_plain_queues();
 
 /// For a queue that is not known, asks the driver and remembers nothing. Null for a bad handle.
 std::shared_ptr<Queue> queue_for(cl_command_queue handle);

@@ -74,7 +74,7 @@ Rows check_known_work(const Reported& reports, const Captured& result) {
   check_order_of_times(rows, printed(result, "began"));
   check_timeline(reports.events(), rows);
   CHECK(occurrences(result.err, "clpulse:") == 1);
-  CHECK(contains(result.err, " 1 call\n"));
+  CHECK(contains(result.err, " 2 calls\n"));
   return rows;
 }
 
@@ -114,6 +114,9 @@ TEST_CASE_METHOD(Reported, "reports are right on the simulated drivers") {
   CHECK(number(nap, "duration_ns") >= 45 * kMs);
   CHECK(number(nap, "started_ns") >= named(events(), "X", "callback").at(0).started);
   if (driver == "bad-timestamps") {
+    for (const Row& row : where(rows, {{"queue", "1"}, {"status", "complete"}})) {
+      CHECK(number(row, "ended_ns") <= printed(result, "all_seen") + 10 * kMs);
+    }
     CHECK(where(rows, {{"kind", "kernel"}, {"time_source", "driver"}}).empty());
     CHECK((contains(result.err, "host times") || contains(result.err, "repaired times")));
   }
@@ -223,6 +226,16 @@ TEST_CASE_METHOD(Reported, "the PyOpenCL example's sweep is reported") {
   only(summary, {{"local_size", "1000000"}, {"count", "0"}, {"failed", "1"}});
   only(summary, {{"kind", "create_buffer"}, {"phase", "upload"}, {"bytes", "12582912"}});
   only(summary, {{"kind", "read_buffer"}, {"count", "2"}, {"bytes", "8388608"}});
+}
+
+TEST_CASE_METHOD(Reported, "clpeak's launches are reported", "[.clpeak]") {
+  const Captured result = succeed(with_reports({"clpeak", "--kernel-latency"}));
+  CHECK(contains(result.out, "Kernel launch latency"));
+  const Rows launches = where(read_csv(csv), {{"kind", "kernel"}, {"status", "complete"}});
+  const Row row = only(read_csv(summary_csv), {{"kind", "kernel"}, {"failed", "0"}});
+  REQUIRE(launches.size() > 1000);
+  CHECK(number(row, "count") == std::ssize(launches));
+  CHECK(number(row, "total_ns") == sum(launches, "duration_ns"));
 }
 
 #endif

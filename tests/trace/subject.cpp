@@ -87,13 +87,14 @@ cl_event write(cl_command_queue to, std::size_t bytes, cl_event after = nullptr)
   return event;
 }
 
-void call_back_slowly(cl_event event) {
-  static std::atomic<bool> done = false;
-  const auto notify = [](cl_event, cl_int, void*) {
-    std::this_thread::sleep_for(20ms);
+void call_back_after(cl_event event, std::chrono::milliseconds delay) {
+  static std::atomic<bool> done;
+  done = false;
+  const auto notify = [](cl_event, cl_int, void* time) {
+    std::this_thread::sleep_for(*static_cast<std::chrono::milliseconds*>(time));
     done = true;
   };
-  ok(clSetEventCallback(event, CL_COMPLETE, notify, nullptr));
+  ok(clSetEventCallback(event, CL_COMPLETE, notify, &delay));
   ok(clWaitForEvents(1, &event));
   while (!done) std::this_thread::sleep_for(1ms);
   ok(clReleaseEvent(event));
@@ -121,7 +122,7 @@ void run_long_command() {
 void known_work() {
   print_time("began");
   build();
-  for (int i = 0; i < 3; ++i) ok(clReleaseEvent(write(queue, 4096)));
+  for (int i = 0; i < 2; ++i) ok(clReleaseEvent(write(queue, 4096)));
   for (int i = 0; i < 5; ++i) ok(launch());
   const std::array<std::size_t, 2> global{16, 1};
   const std::array<std::size_t, 2> local{8, 1};
@@ -136,8 +137,12 @@ void known_work() {
   ok(clEnqueueMarkerWithWaitList(queue, 0, nullptr, nullptr));
   cl_event last = nullptr;
   ok(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 1000, host.data(), 0, nullptr, &last));
-  call_back_slowly(last);
+  call_back_after(last, 20ms);
   run_long_command();
+  // Its callback comes only after the layer has seen the long command end.
+  last = write(queue, 4096);
+  call_back_after(last, 0ms);
+  print_time("all_seen");
 }
 
 void every_transfer() {

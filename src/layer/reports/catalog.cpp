@@ -61,19 +61,6 @@ const trace::DeviceLabel* first_device_of(cl_context context) {
   return label_of(device_for(devices.front()));
 }
 
-Queue* find_queue(cl_command_queue handle) {
-  thread_local struct {
-    cl_command_queue handle;
-    std::uint64_t releases;
-    Queue* queue;
-  } last{};
-  const std::uint64_t releases = release_count.load(std::memory_order_relaxed);
-  if (last.queue == nullptr || last.handle != handle || last.releases != releases) {
-    last = {handle, releases, known_queue(handle).get()};
-  }
-  return last.queue;
-}
-
 bool identify_repeat(cl_kernel kernel, trace::Command& command) {
   const Repeat& repeat = repeat_for(kernel);
   const auto& [name, device, local] = repeat.shape;
@@ -97,7 +84,7 @@ void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command) {
 
 void forget_launches_of(cl_program program) { catalog()->launched.erase(program); }
 
-void note_release() { release_count.fetch_add(1, std::memory_order_relaxed); }
+void note_kernel_release() { release_count.fetch_add(1, std::memory_order_relaxed); }
 
 trace::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list) {
   trace::Arrows arrows;

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "layer/queue.hpp"
+#include "layer/device.hpp"
 #include "layer/reports/hooks.hpp"
 
 namespace clpulse::layer::reports {
@@ -13,16 +13,14 @@ const trace::DeviceLabel* label_of(Device& device);
 /// Null if the driver names none.
 const trace::DeviceLabel* first_device_of(cl_context context);
 
-/// The queue, which is valid while the program holds it. Null if it is not known.
-Queue* find_queue(cl_command_queue handle);
 /// If this thread recently made the same launch, sets `kernel` with no lock and no driver call.
 bool identify_repeat(cl_kernel kernel, trace::Command& command);
 /// Sets `kernel`. If the launch was accepted, and is the kernel's first at that work-group size on
 /// that device since its program was built, also sets `first_launch`.
 void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command);
 void forget_launches_of(cl_program program);
-/// A kernel or queue is about to be released, and its handle may come to mean another.
-void note_release();
+/// A kernel is about to be released, and its handle may come to mean another.
+void note_kernel_release();
 
 /// For the timeline. `event` is null if the program did not get it. Only the latest tens of
 /// thousands of events are remembered.

@@ -28,6 +28,16 @@ trace::Source source_of(TimeSource source) {
   }
 }
 
+// All that a summary needs of a repeated launch, in two queries rather than five. Only a complete
+// command has times, and no such command is a confined driver's.
+std::optional<poller::Times> span_if_sound(cl_event event) {
+  const auto query = the_layer->next.clGetEventProfilingInfo;
+  const auto ended = info_of<cl_ulong>(query, event, CL_PROFILING_COMMAND_END);
+  const auto started = ended != 0 ? info_of<cl_ulong>(query, event, CL_PROFILING_COMMAND_START) : 0;
+  if (!poller::is_reading(started) || started >= ended) return std::nullopt;
+  return poller::Times{started, started, started, ended};
+}
+
 // For a command whose end nobody saw. If its times are impossible, later ones will be watched.
 std::optional<poller::Times> unwatched_times(Posted& posted, cl_ulong previous_end) {
   const std::optional<poller::Times> raw = poller::read_times(driver(), posted.event.get());
@@ -37,7 +47,10 @@ std::optional<poller::Times> unwatched_times(Posted& posted, cl_ulong previous_e
   const auto enqueued = static_cast<cl_ulong>(posted.command.queued + posted.device->clock_offset);
   const poller::Times times = poller::repair(
       raw, {.enqueued = enqueued, .previous_ended = previous_end, .is_marker = posted.is_marker});
-  if (times.source != TimeSource::driver && !posted.is_marker) posted.device->clock_suspect = true;
+  if (times.source != TimeSource::driver && !posted.is_marker) {
+    posted.device->clock_suspect = true;
+    outdate_plain_queues();
+  }
   return times;
 }
 
@@ -104,8 +117,9 @@ bool Collector::report_if_ended(Posted& posted, Line& line, Depth depth) {
       if (status == CL_COMPLETE) times = times_of(posted.record->event);
     }
   } else if (posted.event != nullptr) {
-    status = poller::status_of(driver(), posted.event.get());
-    if (status == CL_COMPLETE && posted.device != nullptr) {
+    if (posted.returned == 0) times = span_if_sound(posted.event.get());
+    status = times ? CL_COMPLETE : poller::status_of(driver(), posted.event.get());
+    if (!times && status == CL_COMPLETE && posted.device != nullptr) {
       times = unwatched_times(posted, posted.in_order ? line.device_end : 0);
     }
   }

@@ -18,7 +18,11 @@ class RecordedCall {
       : asked_(asked), kernel_(kernel) {
     posted_.command.kind = command_name(type);
     posted_.is_marker = type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
-    if (Queue* queue = find_queue(asked.queue)) describe(*queue);
+    if (const PlainQueue* plain = plain_queue(asked.queue)) {
+      describe(*plain->queue);
+    } else if (const std::shared_ptr<Queue> queue = known_queue(asked.queue)) {
+      describe(*queue);
+    }
   }
 
   /// True if the driver accepted the command.
@@ -56,7 +60,7 @@ class RecordedCall {
         identify_launch(kernel_, accepted(), command);
       }
       if (command.first_launch && asked_.wait_count != 0) {
-        const Queue* queue = find_queue(asked_.queue);
+        const std::shared_ptr<Queue> queue = known_queue(asked_.queue);
         posted_.has_wait_list = true;
         posted_.gated = queue != nullptr && queue->has_gate;
       }
@@ -73,7 +77,7 @@ class RecordedCall {
 
   // A reference that the program did not ask for must not count as the program's.
   void hold_event() {
-    RecordPtr record = Records::find(event_);
+    RecordPtr record = Records::any() ? Records::find(event_) : nullptr;
     const bool recorded = record != nullptr;
     if (recorded && record->watched) {
       if (posted_.returned == 0) {
@@ -140,7 +144,7 @@ cl_int record_marker(cl_command_queue queue, cl_event* event) {
 }
 
 bool has_barrier_events(cl_command_queue handle) {
-  const Queue* queue = find_queue(handle);
+  const std::shared_ptr<Queue> queue = known_queue(handle);
   return queue != nullptr && queue->device.has_marker_lists;
 }
 

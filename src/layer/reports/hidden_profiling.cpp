@@ -32,6 +32,7 @@ Disguise disguise_of(cl_command_queue queue) {
 
 void set_disguise(cl_command_queue handle, Disguise disguise) {
   if (const auto queue = known_queue(handle)) queue->hides_profiling = disguise.hides_flag;
+  outdate_plain_queues();
   (*disguises())[handle] = std::move(disguise);
 }
 

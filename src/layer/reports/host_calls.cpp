@@ -41,8 +41,19 @@ cl_program CL_API_CALL time_link(Args... args) {
   return program;
 }
 
+// Some drivers generate machine code only when they are asked for the binary.
+cl_int CL_API_CALL time_binary_query(cl_program program, cl_program_info name, size_t capacity,
+                                     void* value, size_t* size) {
+  const Nanoseconds started = now();
+  const cl_int error = inner.clGetProgramInfo(program, name, capacity, value, size);
+  if (name == CL_PROGRAM_BINARY_SIZES || name == CL_PROGRAM_BINARIES) {
+    post_span(Activity::build, "clGetProgramInfo", started);
+  }
+  return error;
+}
+
 cl_int CL_API_CALL release_kernel(cl_kernel kernel) {
-  note_release();
+  note_kernel_release();
   return inner.clReleaseKernel(kernel);
 }
 
@@ -118,6 +129,7 @@ void hook_host_calls(Driver& table) {
   table.clBuildProgram = time_build;
   table.clCompileProgram = time_compile;
   table.clLinkProgram = time_link;
+  table.clGetProgramInfo = time_binary_query;
   table.clReleaseKernel = release_kernel;
   table.clSetEventCallback = boundary<set_timed_callback>;
   if (!tracing()) return;

@@ -1,7 +1,6 @@
 #include "layer/reports/reports.hpp"
 
 #include "layer/flush.hpp"
-#include "layer/reports/catalog.hpp"
 #include "layer/reports/reporter.hpp"
 
 namespace clpulse::layer {
@@ -26,7 +25,6 @@ cl_int release_queue_caught_up(cl_command_queue handle) {
     if (const std::shared_ptr<Queue> queue = known_queue(handle)) flush_as_program(*queue, true);
     catch_up();
   }
-  note_release();
   return inner.clReleaseCommandQueue(handle);
 }
 
