@@ -17,6 +17,8 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
+#include <random>
 #include <sstream>
 #include <stdexcept>
 
@@ -28,8 +30,8 @@ using Words = std::vector<std::string>;
 
 constexpr int kBurstsInTurn = 50;
 constexpr int kLaunchesInBurst = 100;
-constexpr int kTurns = 12;
-constexpr int kRestarts = 4;
+constexpr int kTurns = 6;
+constexpr int kRestarts = 10;
 constexpr std::string_view kUsage = "usage: clpulse-bench-reports [PATH_TO_CLILOADER]";
 
 void require(cl_int error) {
@@ -151,10 +153,12 @@ void race(std::vector<Contender>& contenders, const std::string& self, const std
     const std::string log = fmt::format("{}/{}.log", folder, processes.size());
     processes.emplace_back(contender.launcher, self, log).take_turn();  // To warm up.
   }
+  static std::mt19937 random;
+  std::vector<std::size_t> order(contenders.size());
+  std::iota(order.begin(), order.end(), 0);
   for (int turn = 0; turn < kTurns; ++turn) {
-    for (std::size_t i = 0; i < contenders.size(); ++i) {
-      contenders[i].times.push_back(processes[i].take_turn());
-    }
+    std::ranges::shuffle(order, random);  // So that none always follows the same one.
+    for (const std::size_t i : order) contenders[i].times.push_back(processes[i].take_turn());
   }
   for (std::size_t i = 0; i < contenders.size(); ++i) processes[i].finish(contenders[i].evidence);
 }
@@ -169,6 +173,7 @@ void compare(const std::string& cliloader, const std::string& folder) {
   const std::string clpulse = self.parent_path() / "clpulse";
   std::vector<Contender> contenders{
       {"bare"},
+      {"bare again"},
       {"bare, timed by hand", {"env", "CLPULSE_BENCH_BY_HAND=1"}},
       {"clpulse run", {clpulse, "run", "--"}},
       {"clpulse run --summary", {clpulse, "run", "--summary", "--"}, "tiny"},

@@ -7,7 +7,7 @@
 namespace clpulse::layer::reports {
 namespace {
 
-constexpr std::size_t kAnchorsInGeneration = 16384;
+constexpr std::size_t kAnchorsInGeneration = 4096;
 
 using LaunchShape = std::tuple<std::string_view, const trace::DeviceLabel*, trace::Sizes>;
 

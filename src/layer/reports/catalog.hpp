@@ -22,8 +22,8 @@ void forget_launches_of(cl_program program);
 /// A kernel is about to be released, and its handle may come to mean another.
 void note_kernel_release();
 
-/// For the timeline. `event` is null if the program did not get it. Only the latest tens of
-/// thousands of events are remembered.
+/// For the timeline. `event` is null if the program did not get it. Only the latest few
+/// thousand events are remembered.
 trace::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list);
 
 }  // namespace clpulse::layer::reports

@@ -20,7 +20,7 @@ constexpr Duration kSummaryPause = 400ms;
 constexpr Duration kLinger = 1s;
 constexpr Duration kBriefPatience = 250ms;
 constexpr Duration kExitPatience = 5s;
-constexpr std::size_t kBacklog = 512;
+constexpr std::size_t kBacklog = 256;
 constexpr std::size_t kMostPosted = 8 * kBacklog;
 constexpr int kMostRenewals = 256;
 
