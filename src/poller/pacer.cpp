@@ -8,6 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kFineStep = 12us;
+constexpr std::size_t kStreamLength = 4;
 constexpr std::uint32_t kMostEvidence = 96;
 
 Duration blind_step(Duration waited) {
@@ -28,7 +29,8 @@ void Pacer::restart(Instant now) {
 
 void Pacer::saw_ended(Instant now, std::size_t count) {
   const Duration uncertainty = now - last_pending_;
-  brief_ = waited(now) / static_cast<Duration::rep>(count) < 2 * kSpin;
+  brief_ = waited(now) / static_cast<Duration::rep>(count) < kSpin;
+  streaming_ = brief_ && count >= kStreamLength;
   Duration length = waited(now) - uncertainty / 2;
   if (last_pending_ - began_ < earliest_end_ - kFineStep && waited(now) >= earliest_end_) {
     length = earliest_end_ - kFineStep;  // The first fine look was too late, most likely by little.
@@ -72,7 +74,7 @@ void Pacer::predict() {
     // The outer samples are left to coarser steps: most commands end between the others.
     earliest_end_ = alike[count / 5] - kFineStep;
     latest_end_ = alike[count - 1 - count / 5] + kFineStep;
-    if (earliest_end_ < 2 * kSpin) earliest_end_ = latest_end_ = 0ns;
+    if (earliest_end_ < kSpin) earliest_end_ = latest_end_ = 0ns;
     return;
   }
 }
@@ -81,6 +83,7 @@ Duration Pacer::pause(Instant now) const {
   const Duration age = waited(now);
   const Duration blind = blind_step(age);
   if (earliest_end_ == 0ns || !measurable_) {
+    if (streaming_) return blind;
     if (age < kSpin && brief_) return 0ns;
     return std::clamp(age / 2, 2 * kFineStep, blind);
   }

@@ -14,8 +14,8 @@ inline constexpr Duration kLongestPause = std::chrono::milliseconds(250);
 /// The pause when only recorders are listening.
 inline constexpr Duration kRecorderPause = std::chrono::milliseconds(4);
 
-/// How long a command is polled without sleeping, since a sleep costs about as much.
-inline constexpr Duration kSpin = std::chrono::microseconds(60);
+/// How long a brief command is polled without sleeping. It outlasts a round trip on a busy machine.
+inline constexpr Duration kSpin = std::chrono::microseconds(150);
 
 /// Decides when to look at one queue's oldest command again.
 ///
@@ -38,6 +38,8 @@ class Pacer {
   Duration waited(Instant now) const { return now - began_; }
   /// Whether the last commands were too short to sleep on.
   bool brief() const { return brief_; }
+  /// Whether they also came in numbers, so that it pays to collect them a batch at a time.
+  bool streaming() const { return streaming_; }
 
   /// How long to leave the queue alone. Zero means spin.
   Duration pause(Instant now) const;
@@ -57,6 +59,7 @@ class Pacer {
   Instant last_pending_;
   bool measurable_ = false;
   bool brief_ = true;
+  bool streaming_ = false;
   std::array<Duration, kHistory> lengths_{};
   std::size_t count_ = 0;
   std::array<std::uint32_t, kLongestPeriod> repeats_{};  // For each period, the run of matches.

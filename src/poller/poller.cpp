@@ -76,7 +76,7 @@ void Poller::visit(Locked& state, Track& track) {
   if (sweep || (ended != 0 && track.in_order)) track.last_sweep = now;
   if (ended != 0) {
     track.pacer.saw_ended(now, ended);
-    saw_brief_ = eager && track.pacer.brief();
+    saw_brief_ = eager && track.pacer.brief() && !track.pacer.streaming();
   } else {
     track.pacer.saw_pending(asked);
     if (track.in_order && track.pacer.waited(now) >= kSpin) arm_hint(state, track);
