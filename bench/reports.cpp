@@ -187,15 +187,13 @@ void compare(const std::string& cliloader, const std::string& folder) {
   setenv("CLI_DumpDir", folder.c_str(), 1);  // Or cliloader writes to the home folder.
   for (int restart = 0; restart < kRestarts; ++restart) race(contenders, self, folder);
 
-  fmt::print("{:<22} {:>9} {:>6} {:>13}  {}\n", "", "best, us", "ratio", "median ratio",
-             "quartiles");
-  const double bare = quantile(contenders.front().times, 0);
+  fmt::print("{:<22} {:>9} {:>13}  {}\n", "", "best, us", "median ratio", "quartiles");
   for (const Contender& contender : contenders) {
     const double best = quantile(contender.times, 0);
     std::vector<double> ratios = contender.times;
     for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i] /= contenders.front().times[i];
-    fmt::print("{:<22} {:9.2f} {:6.2f} {:13.2f}  {:.2f} to {:.2f}\n", contender.name, best / 1000,
-               best / bare, quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75));
+    fmt::print("{:<22} {:9.2f} {:13.2f}  {:.2f} to {:.2f}\n", contender.name, best / 1000,
+               quantile(ratios, 0.5), quantile(ratios, 0.25), quantile(ratios, 0.75));
   }
 }
 

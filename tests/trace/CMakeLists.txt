@@ -16,3 +16,8 @@ if(CLPULSE_RUSTICL_ICD AND NOT CLPULSE_SANITIZE)
   clpulse_test(trace_rusticl ${CMAKE_COMMAND} -E env RUSTICL_ENABLE=llvmpipe LP_CL=1
     OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/rusticl/ $<TARGET_FILE:trace_tests> [no-clock])
 endif()
+
+find_program(CLPULSE_TEST_CLPEAK clpeak)
+if(CLPULSE_TEST_CLPEAK AND NOT CLPULSE_SANITIZE)
+  clpulse_test(trace_clpeak trace_tests [clpeak])
+endif()
