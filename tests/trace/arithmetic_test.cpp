@@ -70,9 +70,9 @@ TEST_CASE("idle time is what no command covers, in any order of arrival") {
 TEST_CASE("idle time survives the merging of old gaps") {
   trace::IdleTime idle;
   for (Nanoseconds i = 0; i < 50'000; ++i) idle.add_busy(10 * i, 10 * i + 7);
-  CHECK(idle.total() == 3 * 49'999);
-  idle.add_busy(0, 10 * 49'000);
-  CHECK(idle.total() == 3 * 999);
+  CHECK(idle.total() == 3L * 49'999);
+  idle.add_busy(0, 10L * 49'000);
+  CHECK(idle.total() == 3L * 999);
 }
 
 TEST_CASE("the summary keeps compilation out of a kernel's time") {

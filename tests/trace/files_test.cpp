@@ -67,10 +67,10 @@ TEST_CASE_METHOD(Reported, "a path that cannot be written is refused before the 
 }
 
 TEST_CASE_METHOD(Reported, "the variables work without the command, and a bad one only warns") {
-  const Captured result = succeed(
-      {kSubject, "writes", "2"},
-      {"OPENCL_LAYERS=" CLPULSE_BUILD_DIR "/lib/libclpulse_layer.so", "CLPULSE_SUMMARY=1",
-       "CLPULSE_CSV=" + csv, "CLPULSE_TRACE=%z", "CLPULSE_SUMMARY_CSV=" + folder / "missing/x"});
+  const Captured result =
+      succeed({kSubject, "writes", "2"},
+              {"OPENCL_LAYERS=" + kLayer, "CLPULSE_SUMMARY=1", "CLPULSE_CSV=" + csv,
+               "CLPULSE_TRACE=%z", "CLPULSE_SUMMARY_CSV=" + folder / "missing/x"});
   CHECK(writes_by_file(folder) == Words{"rows.csv 2"});
   CHECK(contains(result.err, "ignoring CLPULSE_TRACE"));
   CHECK(contains(result.err, "missing/x': No such file"));

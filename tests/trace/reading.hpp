@@ -18,6 +18,8 @@ using Json = nlohmann::json;
 
 inline const std::string kClpulse = CLPULSE_BUILD_DIR "/bin/clpulse";
 inline const std::string kSubject = CLPULSE_BUILD_DIR "/tests/trace_subject";
+inline const std::string kLayer = CLPULSE_BUILD_DIR "/lib/libclpulse_layer.so";
+inline const std::string kExample = CLPULSE_SOURCE_DIR "/examples/block_sizes.py";
 
 inline Words operator+(Words front, const Words& back) {
   front.insert(front.end(), back.begin(), back.end());
@@ -28,7 +30,7 @@ inline Words cells_of(const std::string& line) {
   Words cells(1);
   bool quoted = false;
   for (std::size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"' && !(quoted && line[i + 1] == '"')) {
+    if (line[i] == '"' && (!quoted || line[i + 1] != '"')) {
       quoted = !quoted;
     } else if (line[i] == ',' && !quoted) {
       cells.emplace_back();

@@ -31,7 +31,7 @@ void check_counts_and_bytes(const Rows& rows, const Rows& summary) {
   const Row writes = only(summary, {{"kind", "write_buffer"}});
   CHECK(number(writes, "total_ns") == sum(where(rows, {{"kind", "write_buffer"}}), "duration_ns"));
   CHECK(std::abs(number(writes, "bytes_per_second") -
-                 3 * 4096 * 1000 * kMs / number(writes, "total_ns")) <= 1);
+                 kMs * 1000 * 3 * 4096 / number(writes, "total_ns")) <= 1);
 }
 
 void check_order_of_times(const Rows& rows, long long began) {
@@ -203,10 +203,8 @@ TEST_CASE_METHOD(Reported, "failed, unfinished and exit handlers' commands have 
 #ifndef CLPULSE_SANITIZED  // These programs are not built with the sanitizers.
 
 TEST_CASE_METHOD(Reported, "the PyOpenCL example's sweep is reported") {
-  const Captured result =
-      succeed(with_reports({CLPULSE_PYTHON, CLPULSE_SOURCE_DIR "/examples/block_sizes.py", "64",
-                            "256", "1000000"}),
-              {"PYOPENCL_NO_CACHE=1"});
+  const Captured result = succeed(with_reports({CLPULSE_PYTHON, kExample, "64", "256", "1000000"}),
+                                  {"PYOPENCL_NO_CACHE=1"});
   CHECK(contains(result.out, "block size 1000000 rejected"));
   const Rows summary = read_csv(summary_csv);
   const Rows rows = read_csv(csv);
