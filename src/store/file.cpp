@@ -1,5 +1,6 @@
 #include "store/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <memory>
 #include <system_error>
 #include <thread>
 
@@ -79,22 +81,45 @@ bool is_at(const fs::path& file, ino_t inode) {
   return stat(file.c_str(), &status) == 0 && status.st_ino == inode;
 }
 
+[[noreturn]] void fail_as_replaced() {
+  throw Failure(Failure::Kind::corrupt, "another process removed it or set it aside");
+}
+
+// Shared while a connection is open, and exclusive to move the file. SQLite finds a journal by its
+// name, so a connection to a moved file would roll back and delete that of the replacement.
+class FolderLock {
+ public:
+  FolderLock(const fs::path& file, ino_t inode, int operation, std::chrono::milliseconds patience)
+      : folder_(opendir(file.parent_path().c_str())) {
+    const auto give_up = std::chrono::steady_clock::now() + patience;
+    for (;;) {
+      // Where the lock is refused, as NFS may do, we go on without it.
+      const bool busy =
+          folder_ && flock(dirfd(folder_.get()), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+      if (!is_at(file, inode)) fail_as_replaced();
+      if (!busy) return;
+      if (std::chrono::steady_clock::now() >= give_up) {
+        throw Failure(Failure::Kind::locked, "another process keeps its folder locked");
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+  }
+
+ private:
+  struct Close {
+    void operator()(DIR* folder) const { closedir(folder); }
+  };
+  std::unique_ptr<DIR, Close> folder_;
+};
+
 // Several processes may find one file corrupt. Only the first may move it: the others would move
 // its sound replacement. Returns the new name.
-fs::path set_aside(const fs::path& file, ino_t corrupt_inode) {
+fs::path set_aside(const fs::path& file, ino_t corrupt_inode, std::chrono::milliseconds patience) {
   fs::path aside = fs::path(file) += ".corrupt";
-  const int folder = open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  // The lock is best effort: NFS may refuse it, and its holder may have been stopped.
-  for (int tries = 0; tries < 1000; ++tries) {
-    if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
+  const FolderLock alone(file, corrupt_inode, LOCK_EX, patience);
   std::error_code error;
-  if (is_at(file, corrupt_inode)) {
-    fs::remove(fs::path(file) += "-journal", error);
-    fs::rename(file, aside, error);
-  }
-  if (folder >= 0) close(folder);
+  fs::remove(fs::path(file) += "-journal", error);
+  fs::rename(file, aside, error);
   if (error) {
     throw Failure(Failure::Kind::other, "it is corrupt and cannot be moved: " + error.message());
   }
@@ -135,6 +160,7 @@ void transact(const fs::path& file, Access access, std::chrono::milliseconds pat
 
   const FileSizeSignalMuted muted;
   try {
+    const FolderLock in_use(file, status.st_ino, LOCK_SH, patience);
     Database database(file, patience);
     // Gives evicted pages back to the disk. It can be chosen only before the first table.
     if (writing && status.st_size == 0) database.script("PRAGMA auto_vacuum = FULL");
@@ -147,11 +173,9 @@ void transact(const fs::path& file, Access access, std::chrono::milliseconds pat
     work(database);
     database.script("COMMIT");
   } catch (const Failure& failure) {
-    if (!is_at(file, status.st_ino)) {
-      throw Failure(Failure::Kind::corrupt, "another process removed it or set it aside");
-    }
+    if (!is_at(file, status.st_ino)) fail_as_replaced();
     if (failure.kind != Failure::Kind::corrupt) throw;
-    const fs::path aside = set_aside(file, status.st_ino);
+    const fs::path aside = set_aside(file, status.st_ino, patience);
     throw Failure(Failure::Kind::corrupt,
                   fmt::format("it was corrupt ({}) and has been set aside as {}", failure.what(),
                               aside.filename().string()));

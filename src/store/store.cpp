@@ -69,6 +69,12 @@ Winner read_winner(const Rows& row) {
   return {row.bytes(0), row.bytes(1), row.bytes(2), row.bytes(3), row.real(4).value_or(0)};
 }
 
+bool has_note(Database& database, const Key& key, std::string_view note) {
+  const Rows row =
+      database.run("SELECT failure FROM trials WHERE key = ? AND configuration = ''", key);
+  return row ? row.bytes(0) == note : note.empty();
+}
+
 }  // namespace
 
 Settings Settings::from_environment() {
@@ -195,13 +201,17 @@ std::vector<Trial> Store::find_trials(const Key& key) const {
   return trials;
 }
 
-bool Store::put_trial(const Key& key, const Trial& trial) const {
-  return attempt(Access::write, [&](Database& database) {
+bool Store::put_trial(const Key& key, const Trial& trial, std::string_view note) const {
+  bool noted = false;
+  const bool committed = attempt(Access::write, [&](Database& database) {
+    noted = has_note(database, key, note);
+    if (!noted) return;
     database.run(
         "INSERT INTO trials (key, configuration, time_ns, failure) VALUES (?1, ?2, ?3, ?4)"
         " ON CONFLICT (key, configuration) DO UPDATE SET time_ns = ?3, failure = ?4",
         key, trial.configuration, trial.time_ns, trial.failure);
   });
+  return committed && noted;
 }
 
 std::optional<Winner> Store::find_winner(const Key& key) const {
@@ -214,20 +224,26 @@ std::optional<Winner> Store::find_winner(const Key& key) const {
   return found;
 }
 
-bool Store::put_winner(const Key& key, const Winner& winner) const {
-  return attempt(Access::write, [&](Database& database) {
+bool Store::put_winner(const Key& key, const Winner& winner, std::string_view note) const {
+  bool noted = false;
+  const bool committed = attempt(Access::write, [&](Database& database) {
+    noted = has_note(database, key, note);
+    if (!noted) return;
     database.run(
         "REPLACE INTO winners (key, name, shape, device, configuration, time_ns)"
         " VALUES (?, ?, ?, ?, ?, ?)",
         key, winner.name, winner.shape, winner.device, winner.configuration,
         std::optional(winner.time_ns));
   });
+  return committed && noted;
 }
 
-bool Store::forget_tuning(const Key& key) const {
+bool Store::forget_tuning(const Key& key, std::string_view note) const {
   return attempt(Access::write, [&](Database& database) {
     database.run("DELETE FROM winners WHERE key = ?", key);
     database.run("DELETE FROM trials WHERE key = ?", key);
+    if (note.empty()) return;
+    database.run("INSERT INTO trials (key, configuration, failure) VALUES (?, '', ?)", key, note);
   });
 }
 

@@ -86,13 +86,15 @@ class Store {
 
   /// In the order in which they first arrived.
   std::vector<Trial> find_trials(const Key& key) const;
-  /// Replaces the result of an earlier trial of the same configuration.
-  bool put_trial(const Key& key, const Trial& trial) const;
+  /// Replaces the result of an earlier trial of the same configuration. Like `put_winner`, it
+  /// writes only while the key's note is `note`, which another process may change at any time.
+  bool put_trial(const Key& key, const Trial& trial, std::string_view note = {}) const;
 
   std::optional<Winner> find_winner(const Key& key) const;
-  bool put_winner(const Key& key, const Winner& winner) const;
-  /// Removes a key's winner and trials.
-  bool forget_tuning(const Key& key) const;
+  bool put_winner(const Key& key, const Winner& winner, std::string_view note = {}) const;
+  /// Removes a key's winner and trials, and gives it a new note. A note that is not empty is kept
+  /// as the failure of a trial with no configuration.
+  bool forget_tuning(const Key& key, std::string_view note = {}) const;
 
   /// For the command: these two throw std::runtime_error with the cause, rather than warn.
   Contents contents() const;

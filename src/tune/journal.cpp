@@ -41,8 +41,10 @@ Journal::Journal(store::Store store, std::optional<store::Key> key, const Points
     : store_(std::move(store)), key_(std::move(key)), points_(points), checks_(std::move(checks)) {
   if (!key_) return;
   // The winner first: once it is there, so are all of its trials.
-  const std::optional<store::Winner> winner = store_.find_winner(*key_);
+  std::optional<store::Winner> winner = store_.find_winner(*key_);
   const std::vector<store::Trial> trials = store_.find_trials(*key_);
+  // Another process may have begun afresh between the two, and its note is not this winner's.
+  if (winner && !checks_.empty() && winner != store_.find_winner(*key_)) winner.reset();
   const auto note = std::ranges::find(trials, "", &store::Trial::configuration);
   store_matches_ = checks_ == (note == trials.end() ? "" : note->failure);
   if (!store_matches_ && !(winner && checks_.empty())) return;
@@ -80,8 +82,7 @@ std::vector<Outcome> Journal::ranking() const {
 void Journal::open() {
   if (!key_ || store_matches_) return;
   // Results that cannot be labelled with their checks must not be stored at all.
-  store_matches_ = store_.forget_tuning(*key_) &&
-                   (checks_.empty() || store_.put_trial(*key_, {.failure = checks_}));
+  store_matches_ = store_.forget_tuning(*key_, checks_);
   if (!store_matches_) key_.reset();
 }
 
@@ -89,7 +90,7 @@ void Journal::announce(std::size_t point) {
   if (!key_) return;
   const bool again = std::ranges::count(interrupted_, point) > 0;
   const std::string mark = on_this_host(again ? second_mark : first_mark);
-  store_.put_trial(*key_, {points_.name(point), {}, mark + std::to_string(getpid())});
+  store_.put_trial(*key_, {points_.name(point), {}, mark + std::to_string(getpid())}, checks_);
 }
 
 void Journal::record(const Outcome& outcome) {
@@ -97,14 +98,14 @@ void Journal::record(const Outcome& outcome) {
   if (!key_) return;
   store::Trial trial{points_.name(outcome.point), {}, outcome.failure};
   if (outcome.time_ms) trial.time_ns = *outcome.time_ms * ns_per_ms;
-  store_.put_trial(*key_, trial);
+  store_.put_trial(*key_, trial, checks_);
 }
 
 void Journal::crown(std::size_t point, store::Winner description) {
   winner_ = point;
   description.configuration = points_.name(point);
   description.time_ns = outcomes_.at(point).time_ms.value_or(0) * ns_per_ms;
-  if (key_) store_.put_winner(*key_, description);
+  if (key_) store_.put_winner(*key_, description, checks_);
 }
 
 void Journal::erase() {

@@ -1,4 +1,4 @@
-// Locks, in order: a device's turn, then either a winner's kernels or a Tuner's memory.
+// Locks, in order: a device's turn, then either a winner's builds or a Tuner's memory.
 
 #include "clpulse/tuner.hpp"
 
@@ -29,8 +29,13 @@ struct Remembered {
   Record record;
   std::size_t point = 0;
   cl_kernel pin = nullptr;  ///< The kernel by whose address it is remembered, if any.
-  /// The winning build of a TunableKernel. The lock also covers each kernel's arguments.
-  Guarded<std::map<cl_context, Owned<cl_kernel>>> kernels;
+  /// The winning build of a TunableKernel. A launch takes a kernel out while it sets the arguments,
+  /// because the user's setup may wait for a turn, and so must hold no lock.
+  struct Build {
+    Program program;
+    std::vector<Owned<cl_kernel>> idle;
+  };
+  Guarded<std::map<cl_context, Build>> builds;
 };
 
 }  // namespace tune
@@ -239,17 +244,27 @@ struct __attribute__((visibility("hidden"))) Tuner::Impl {
   void launch(cl_command_queue queue, const tune::KernelData& kernel,
               const TunableKernel::Setup& setup, Remembered& winner) {
     const auto context = runtime::info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
-    const auto kernels = winner.kernels.lock();
-    auto built = kernels->find(context);
-    if (built == kernels->end()) {
+    Owned<cl_kernel> ready = take_kernel(context, kernel, winner);
+    const Configuration& configuration = winner.record.trials.front().configuration;
+    tune::enqueue(queue, ready.get(), tune::set_up(ready.get(), setup, configuration), nullptr);
+    winner.builds.lock()->at(context).idle.push_back(std::move(ready));
+  }
+
+  Owned<cl_kernel> take_kernel(cl_context context, const tune::KernelData& kernel,
+                               Remembered& winner) {
+    const auto builds = winner.builds.lock();
+    auto built = builds->find(context);
+    if (built == builds->end()) {
       const Program program =
           runtime::build_cached(store, context, {&device, 1}, kernel.source,
                                 kernel.options + kernel.points.macros(winner.point));
-      built = kernels->emplace(context, tune::create_kernel(program.get(), kernel.name)).first;
+      built = builds->emplace(context, Remembered::Build{program}).first;
     }
-    cl_kernel ready = built->second.get();
-    const Configuration& configuration = winner.record.trials.front().configuration;
-    tune::enqueue(queue, ready, tune::set_up(ready, setup, configuration), nullptr);
+    auto& [program, idle] = built->second;
+    if (idle.empty()) return tune::create_kernel(program.get(), kernel.name);
+    Owned<cl_kernel> taken = std::move(idle.back());
+    idle.pop_back();
+    return taken;
   }
 };
 

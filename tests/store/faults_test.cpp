@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "fixtures.hpp"
+#include "store/file.hpp"
 #include "support/catch.hpp"
 
 namespace clpulse::test {
@@ -148,6 +149,17 @@ TEST_CASE_METHOD(ScratchStore, "A corrupt store is one warning, and is set aside
   CHECK((read_file(folder / "store.sqlite.corrupt") == damaged));
   CHECK(warnings.count() == 1);
   CHECK(contains(warnings.text(), "set aside as store.sqlite.corrupt"));
+}
+
+TEST_CASE_METHOD(ScratchStore, "A corrupt store is not moved while another connection is open") {
+  REQUIRE(store.put_profile("k", "p"));
+  open().script("DROP TABLE winners");
+  const store::Store impatient({.folder = folder.path(), .patience = std::chrono::milliseconds(9)});
+  const Warnings warnings;
+  store::transact(store.file(), store::Access::read, std::chrono::seconds(1),
+                  [&](store::Database&) { CHECK(!impatient.find_winner("k")); });
+  CHECK(!fs::exists(folder / "store.sqlite.corrupt"));
+  CHECK(contains(warnings.text(), "folder locked"));
 }
 
 TEST_CASE_METHOD(ScratchStore, "An entry that fails its checksum is not found") {

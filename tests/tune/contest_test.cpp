@@ -174,6 +174,23 @@ TEST_CASE_METHOD(ScriptedContest, "a winner serves only the checks that it passe
   CHECK_FALSE(journal().winner());
 }
 
+TEST_CASE_METHOD(ScriptedContest, "a tuning that is overtaken stores nothing under other checks") {
+  checks = GENERATE("", "function;");
+  tune::Journal overtaken = journal();
+  overtaken.open();
+  checks = "exact;";
+  script.on_prepare = [](std::size_t point) {
+    if (point == 3) throw tune::Rejected("wrong");
+  };
+  REQUIRE(winner() == "g");
+  overtaken.announce(3);
+  overtaken.record({3, 1.0});
+  overtaken.crown(3, {});
+  CHECK(overtaken.winner() == 3U);
+  CHECK(journal().winner() == 6U);
+  CHECK(journal().at(3).failure == "wrong");
+}
+
 TEST_CASE("names and reasons stay text in the table and in CSV") {
   const Tuning tuning(
       std::make_shared<tune::Record>(tune::Record{

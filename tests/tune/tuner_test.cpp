@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cmath>
+#include <future>
 #include <thread>
 
 #include "clpulse/queue.hpp"
@@ -246,6 +247,26 @@ TEST_CASE_METHOD(TunerRig, "a candidate may tune another problem, but not its ow
   const Tuning tuning = tuner.run(queue, outer, {}, Outputs().expect(buffer, bumped));
   CHECK(contains(tuning.trials()[1].failure, "its own winner"));
   CHECK(contents() == bumped);
+}
+
+TEST_CASE_METHOD(TunerRig, "a winner can be run while another thread is in its setup", "[opencl]") {
+  const TunableKernel kernel(bump_source, "bump", Space().work_group({2}));
+  const TunableKernel::Setup setup = [&](cl_kernel made, const Configuration&) {
+    cl::Kernel(made, true).setArg(0, buffer);
+    return Launch{.global = 2};
+  };
+  tuner.run(queue, kernel, {2}, setup, {buffer});
+  const cl::Buffer elsewhere(queue, start.begin(), start.end(), false);
+  std::future<void> other;
+  const TunableKernel::Setup waiting = [&](cl_kernel made, const Configuration&) {
+    cl::Kernel(made, true).setArg(0, elsewhere);
+    other = std::async(std::launch::async, [&] { tuner.run(queue, kernel, {2}, setup, {buffer}); });
+    CHECK(other.wait_for(std::chrono::seconds(30)) == std::future_status::ready);
+    return Launch{.global = 2};
+  };
+  tuner.run(queue, kernel, {2}, waiting, {elsewhere});
+  other.get();
+  CHECK(contents() == Numbers{12, 22});
 }
 
 TEST_CASE_METHOD(TunerRig, "buffers and images are restored when a tuning is stopped", "[opencl]") {
