@@ -25,6 +25,8 @@ struct Capture {
   pid_t process = 0;
   /// Of a timed event.
   poller::Instant enqueued;
+  /// Counts this process's records of the event, as they begin.
+  std::uint64_t turn = 0;
 };
 
 }  // namespace runtime
@@ -38,9 +40,10 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 // Drivers stamp markers early or not at all, and what ran ahead of one cannot be seen from here.
 std::shared_ptr<runtime::Pending> enqueue_timed(const std::shared_ptr<runtime::QueueState>& queue) {
   if (!queue->has_stamps()) return runtime::Pending::marker(queue);
+  const poller::Ticket born = runtime::backend::now();
   const auto ahead = queue->in_order() ? nullptr : runtime::Pending::marker(queue);
   return std::make_shared<runtime::Pending>(queue->enqueue_stamp(ahead ? ahead->event() : nullptr),
-                                            queue);
+                                            queue, born);
 }
 
 std::optional<cl_ulong> device_time(const runtime::Pending& stamp) {
@@ -75,6 +78,7 @@ struct Event::Impl {
   EventOptions options;
   std::shared_ptr<runtime::SharedEvent> shared;
   Guarded<Capture> last_recorded;
+  std::atomic<std::uint64_t> turns = 0;
 
   Capture capture() {
     const auto last = last_recorded.lock();
@@ -132,7 +136,7 @@ void Event::record() { record(Queue::current()); }
 void Event::record(const Queue& queue) {
   const auto& state = runtime::Access::state(queue);
   const EventOptions& options = impl_->options;
-  Capture capture;
+  Capture capture{.turn = ++impl_->turns};
   if (options.enable_timing) {
     capture.enqueued = poller::steady_now();
     capture.local = enqueue_timed(state);
@@ -145,6 +149,7 @@ void Event::record(const Queue& queue) {
   if (options.enable_timing || options.blocking || options.interprocess) capture.local->follow();
 
   auto last = impl_->last_recorded.lock();
+  if (last->turn > capture.turn) return;  // Another thread's record began later, and stands.
   if (impl_->shared) {
     capture.serial = impl_->shared->begin_record();
     capture.process = getpid();
@@ -162,8 +167,9 @@ bool Event::query() const { return runtime::completed(impl_->poll(impl_->capture
 
 void Event::synchronize() const {
   const Capture capture = impl_->capture();
+  const poller::Ticket began = capture.local ? runtime::backend::now() : poller::Ticket{};
   const cl_int status = impl_->wait(capture);
-  if (capture.local) capture.local->cover_ahead();
+  if (capture.local) capture.local->cover_captured(began);
   runtime::completed(status);
 }
 
@@ -185,11 +191,12 @@ Elapsed Event::elapsed(const Event& end) const {
                               "the events were recorded on different devices, whose clocks cannot "
                               "be compared; record both on queues of one device");
   }
+  const poller::Ticket began = runtime::backend::now();
   // Both are followed, so the earlier is seen on time whichever is waited for first.
   const cl_int from_status = impl_->wait(from);
   const cl_int to_status = end.impl_->wait(to);
-  from.local->cover_ahead();
-  to.local->cover_ahead();
+  from.local->cover_captured(began);
+  to.local->cover_captured(began);
   runtime::completed(from_status);
   runtime::completed(to_status);
   return time_between(from, to);

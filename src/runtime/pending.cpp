@@ -2,8 +2,11 @@
 
 #include <sched.h>
 
+#include <set>
 #include <utility>
+#include <vector>
 
+#include "poller/state.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/info.hpp"
 #include "runtime/quarantine.hpp"
@@ -27,13 +30,51 @@ cl_int watch_with(cl_event event, poller::Listener listener, bool announced, Job
   return result;
 }
 
+// The events with listeners that the engine left when it stopped for exit. Never destroyed.
+auto orphans() {
+  static auto* const events = new Guarded<std::set<std::shared_ptr<Pending>>>;
+  return events->lock();
+}
+std::atomic<bool> any_orphans = false;
+
+// Lists a command in its queue's `calling_back` for as long as it lives.
+class CallbackListing {
+ public:
+  CallbackListing(const std::shared_ptr<Pending>& command, std::uint64_t place)
+      : queue_(command->queue()), entry_(queue_->calling_back.lock()->emplace(place, command)) {}
+  CallbackListing(const CallbackListing&) = delete;
+  CallbackListing& operator=(const CallbackListing&) = delete;
+  ~CallbackListing() { queue_->calling_back.lock()->erase(entry_); }
+
+ private:
+  std::shared_ptr<QueueState> queue_;
+  std::multimap<std::uint64_t, std::weak_ptr<Pending>>::iterator entry_;
+};
+
+// It stops at the first that has not ended, so that a long queue does not make every wait slow.
+std::vector<std::shared_ptr<Pending>> ended_with_callbacks(QueueState& queue) {
+  std::vector<std::shared_ptr<Pending>> ended;
+  const std::uint64_t limit = queue.next_place();
+  for (std::uint64_t place = 0;;) {
+    auto listed = queue.calling_back.lock();
+    const auto next = listed->lower_bound(place);
+    if (next == listed->end() || next->first > limit) return ended;
+    place = next->first + 1;
+    std::shared_ptr<Pending> command = next->second.lock();
+    listed.unlock();
+    if (!command) continue;
+    if (poller::status_of(backend::loader(), command->event()) > CL_COMPLETE) return ended;
+    ended.push_back(std::move(command));
+  }
+}
+
 }  // namespace
 
-Pending::Pending(Owned<cl_event> event, std::shared_ptr<QueueState> queue)
+Pending::Pending(Owned<cl_event> event, std::shared_ptr<QueueState> queue, poller::Ticket born)
     : queue_(std::move(queue)),
       event_(std::move(event)),
       place_(queue_ ? queue_->next_place() : 0),
-      born_(backend::now()) {}
+      born_(born) {}
 
 Pending::~Pending() {
   if (entry_) {
@@ -77,7 +118,8 @@ std::shared_ptr<Pending> Pending::adopt(cl_event event) {
 }
 
 std::shared_ptr<Pending> Pending::marker(const std::shared_ptr<QueueState>& queue) {
-  return std::make_shared<Pending>(queue->enqueue_marker(), queue);
+  const poller::Ticket born = backend::now();
+  return std::make_shared<Pending>(queue->enqueue_marker(), queue, born);
 }
 
 std::shared_ptr<Pending> Pending::own_gate(Owned<cl_event> user_event) {
@@ -98,6 +140,7 @@ void Pending::flush() {
 
 cl_int Pending::poll() {
   if (ended()) return known_status();
+  if (any_orphans) follow_orphans();
   flush();
   const cl_int status = poller::status_of(backend::loader(), event());
   if (status > CL_COMPLETE) return status;
@@ -127,7 +170,9 @@ cl_int Pending::spin() {
 
 void Pending::settle(cl_int status) {
   if (ended()) return;
-  const poller::Instant now = poller::steady_now();
+  // The engine may tell us late, if its query of the next command blocked.
+  const poller::ThisThread& self = poller::this_thread();
+  const poller::Instant now = self.is_polling ? self.sighting.at : poller::steady_now();
   const bool timed = entry_ && status == CL_COMPLETE;
   const auto reading = timed ? queue_->timeline().read(event()) : Timeline::Reading{};
   std::map<ListenerId, Listener> listeners;
@@ -150,11 +195,33 @@ void Pending::follow() {
                                    [self = shared_from_this()](cl_int status) {
                                      if (status <= CL_COMPLETE) return self->settle(status);
                                      self->followed_ = false;  // The process is exiting.
+                                     self->outlive_engine();
                                    });
   if (result == CL_SUCCESS) return;
   followed_ = false;
   // Once the engine has stopped for exit, waits still work, because they also poll.
   if (result < 0) check(result, "follow an event; the process may be out of threads or memory");
+}
+
+// A destructor may yet wait for what a listener does. Unlike a waiter, a callback is still served
+// once the engine has stopped for exit, and it keeps this object and its listeners alive.
+void Pending::outlive_engine() {
+  if (shared_.lock()->listeners.empty()) return;
+  orphans()->insert(shared_from_this());
+  any_orphans = true;
+  if (left_to_driver_.exchange(true)) return;
+  watch_with(event(), poller::Listener::callback, is_own_gate_,
+             [self = shared_from_this()](cl_int status) { self->settle(status); });
+}
+
+// Some drivers never call back unasked. On the exiting thread this starts the engine again.
+void Pending::follow_orphans() {
+  any_orphans = false;
+  const auto events = std::exchange(*orphans(), {});
+  for (const auto& orphan : events) {
+    orphan->follow();
+    if (!orphan->followed_) orphan->outlive_engine();
+  }
 }
 
 Pending::ListenerId Pending::listen(Listener listener) {
@@ -166,6 +233,8 @@ Pending::ListenerId Pending::listen(Listener listener) {
     listener(known_status());
   } else {
     shared->listeners.emplace(id, std::move(listener));
+    shared.unlock();
+    if (!followed_) outlive_engine();
   }
   return id;
 }
@@ -173,8 +242,10 @@ Pending::ListenerId Pending::listen(Listener listener) {
 void Pending::unlisten(ListenerId id) { shared_.lock()->listeners.erase(id); }
 
 void Pending::call_back(std::function<void(cl_int)> callback) {
+  auto listing = queue_ ? std::make_unique<CallbackListing>(shared_from_this(), place_) : nullptr;
   check(watch_with(event(), poller::Listener::callback, is_own_gate_,
-                   [self = shared_from_this(), callback = std::move(callback)](cl_int status) {
+                   [self = shared_from_this(), callback = std::move(callback),
+                    listing = std::move(listing)](cl_int status) {
                      self->settle(status);
                      callback(self->known_status());
                    }),
@@ -186,5 +257,12 @@ void Pending::cover(poller::Ticket wait_began) const {
 }
 
 void Pending::cover_ahead() const { backend::cover(event(), queue_->get(), born_, true); }
+
+void Pending::cover_captured(poller::Ticket wait_began) const {
+  // Listed first, or the wait would chase the later commands that end during the cover.
+  const auto ended = ended_with_callbacks(*queue_);
+  cover_ahead();
+  for (const auto& command : ended) command->cover(wait_began);
+}
 
 }  // namespace clpulse::runtime

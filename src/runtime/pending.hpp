@@ -20,8 +20,9 @@ class Pending : public std::enable_shared_from_this<Pending> {
   using Listener = std::function<void(cl_int status)>;
   using ListenerId = std::uint64_t;
 
-  /// Takes over a command that the library has just enqueued on `queue`.
-  Pending(Owned<cl_event> event, std::shared_ptr<QueueState> queue);
+  /// Takes over a command that the library has just enqueued on `queue`. `cover_ahead` needs
+  /// `born`, from before the enqueue: a later ticket could take in a later command.
+  Pending(Owned<cl_event> event, std::shared_ptr<QueueState> queue, poller::Ticket born = {});
   ~Pending();
 
   /// Retains a user's event, and follows it if it is a command. Throws Error.
@@ -62,6 +63,8 @@ class Pending : public std::enable_shared_from_this<Pending> {
   void cover(poller::Ticket wait_began) const;
   /// The same for the callbacks of all commands that were adopted before this marker.
   void cover_ahead() const;
+  /// That, and for callbacks on earlier commands that came between this marker and the wait.
+  void cover_captured(poller::Ticket wait_began) const;
 
   /// When the end was first seen. Only once it has been.
   poller::Instant seen() { return shared_.lock()->seen; }
@@ -77,6 +80,8 @@ class Pending : public std::enable_shared_from_this<Pending> {
 
   cl_int confirm();
   void settle(cl_int status);
+  void outlive_engine();
+  static void follow_orphans();
 
   std::shared_ptr<QueueState> queue_;
   Owned<cl_event> event_;
@@ -87,6 +92,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
   std::atomic<cl_int> status_ = CL_QUEUED;
   std::atomic<bool> flushed_ = false;
   std::atomic<bool> followed_ = false;
+  std::atomic<bool> left_to_driver_ = false;
   std::mutex settling_;  // Taken before the library's other locks, and never across a driver call.
   Guarded<Shared> shared_;
 };

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -58,6 +59,8 @@ class QueueState {
   std::atomic<std::size_t> closed_gates = 0;
   /// A command that is adopted twice is followed and timed once.
   Guarded<std::unordered_map<cl_event, std::weak_ptr<Pending>>> adopted;
+  /// By place, one entry for each callback that has yet to return.
+  Guarded<std::multimap<std::uint64_t, std::weak_ptr<Pending>>> calling_back;
   /// The marker that the last Queue::query left behind.
   Guarded<std::weak_ptr<Pending>> probe;
 

@@ -107,6 +107,19 @@ TEST_CASE("waits let the callbacks of their commands return") {
   CHECK(returned);
 }
 
+TEST_CASE_METHOD(OnQueue, "synchronize covers a callback that came after the record", "[async]") {
+  std::atomic<bool> returned = false;
+  const Work work(queue, 1ms);
+  const Event event = queue.record_event(Event({.blocking = GENERATE(false, true)}));
+  Command(work.event()).on_complete([&](const Completion&) {
+    std::this_thread::sleep_for(4 * kMoment);
+    returned = true;
+  });
+  event.synchronize();
+  CHECK(returned);
+  queue.synchronize();
+}
+
 TEST_CASE_METHOD(OnQueue, "a failure reaches every waiter of an event", "[gates]") {
   cl::UserEvent gate(context);
   const cl::Event gated = marker_behind(gate);

@@ -71,6 +71,41 @@ TEST_CASE("exits with waits pending, and uses the library in an exit handler", "
   CHECK_FALSE(stuck.record_event(Event({.interprocess = true})).query());
 }
 
+// Like a global's destructor, the handler runs after the engine has stopped.
+TEST_CASE("exits with a queue held back, and waits for it in an exit handler", "[.exit-held]") {
+  static const Queue* held = nullptr;
+  static const Work* work = nullptr;
+  static std::atomic<bool> called = false;
+  const Queue first = Queue::current();
+  std::atexit([] {
+    alarm(30);
+    std::thread([] {
+      std::this_thread::sleep_for(4 * kMoment);
+      work->let_go();
+    }).detach();
+    held->synchronize();
+    if (called && work->has_ended()) std::puts("in order at exit");
+  });
+  work = new Work(first);
+  if (std::getenv("CLPULSE_TEST_OTHER_CONTEXT") != nullptr) {
+    held = new Queue(cl::Context(cl::Device(first.device(), true)), first.device());
+    held->wait_event(Command(work->event()));
+    called = true;
+  } else {
+    held = new Queue(first);
+    held->enqueue_host_function([] { called = true; });
+  }
+}
+
+TEST_CASE("a queue that is held back at exit still gets to its end", "[gates][async]") {
+  std::vector<std::string> environment;
+  if (GENERATE(false, true)) environment.emplace_back("CLPULSE_TEST_OTHER_CONTEXT=1");
+  const Captured result = run_case("[exit-held]", environment);
+  INFO(environment.size() << result.out << result.err);
+  CHECK(result.status == 0);
+  CHECK(contains(result.out, "in order at exit"));
+}
+
 TEST_CASE("calls exit in a callback", "[.exit-in-callback]") {
   Queue::current().enqueue_host_function([] { std::exit(7); });
   std::this_thread::sleep_for(kPatience);
