@@ -16,7 +16,8 @@
 
 namespace {
 
-constexpr const char* kSource = R"(kernel void hello() { printf("kernel: hello from the device\n"); })";
+constexpr const char* kSource =
+    R"(kernel void hello() { printf("kernel: hello from the device\n"); })";
 
 struct Signal {
   std::mutex mutex;
@@ -56,7 +57,8 @@ int reproduce(double seconds) {
   queue.flush();
 
   std::unique_lock lock(signal.mutex);
-  if (!signal.raised.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return signal.status.has_value(); })) {
+  if (!signal.raised.wait_for(lock, std::chrono::duration<double>(seconds),
+                              [&] { return signal.status.has_value(); })) {
     std::printf("HANG: no callback after %g s\n", seconds);
     std::_Exit(1);  // Releasing the event would ask for its status, and so run the callback.
   }
@@ -76,6 +78,8 @@ int main(int argc, char** argv) try {
   }
   return reproduce(seconds);
 } catch (const cl::Error& error) {
-  std::fprintf(stderr, "%s failed with error %d; is an OpenCL driver such as pocl-opencl-icd installed?\n", error.what(), error.err());
+  std::fprintf(stderr,
+               "%s failed with error %d; is an OpenCL driver such as pocl-opencl-icd installed?\n",
+               error.what(), error.err());
   return 2;
 }

@@ -51,7 +51,8 @@ class BaselinePoller {
   Channel ended_;
   std::jthread poller_{[this](const std::stop_token& stop) {
     for (Job job; pending_.pop(stop, job); ended_.push(std::exchange(job, {}))) {
-      while (probe::status_of(job.event) > CL_COMPLETE) std::this_thread::sleep_for(std::chrono::microseconds(10));
+      while (probe::status_of(job.event) > CL_COMPLETE)
+        std::this_thread::sleep_for(std::chrono::microseconds(10));
     }
   }};
   std::jthread deliverer_{[this](const std::stop_token& stop) {

@@ -1,4 +1,5 @@
-// clpulse-bench [--chart FILE] [GROUP...]: the engine's speed beside its peers, as a Markdown table.
+// clpulse-bench [--chart FILE] [GROUP...]: the engine's speed beside its peers, as a Markdown
+// table.
 //
 // Each figure comes from several processes, run in turn with those it is compared to, so that the
 // machine's moods fall on all alike.
@@ -27,14 +28,19 @@ struct Series {
 
   double median(const std::string& name) const { return quantile(runs.at(name), 0.5); }
   double mean(const std::string& name) const {
-    return std::accumulate(runs.at(name).begin(), runs.at(name).end(), 0.0) / static_cast<double>(runs.at(name).size());
+    return std::accumulate(runs.at(name).begin(), runs.at(name).end(), 0.0) /
+           static_cast<double>(runs.at(name).size());
   }
   /// `centre`, with the quartiles of the runs, and for a time the median p99.
   std::string shown(const std::string& name, double centre, const std::string& unit) const {
-    const std::string p99 = name == "cost" && runs.contains("p99") ? fmt::format(", p99 {:.4g}", median("p99")) : "";
-    return fmt::format("{:.3g}{} ({:.3g}–{:.3g}{})", centre, unit, quantile(runs.at(name), 0.25), quantile(runs.at(name), 0.75), p99);
+    const std::string p99 =
+        name == "cost" && runs.contains("p99") ? fmt::format(", p99 {:.4g}", median("p99")) : "";
+    return fmt::format("{:.3g}{} ({:.3g}–{:.3g}{})", centre, unit, quantile(runs.at(name), 0.25),
+                       quantile(runs.at(name), 0.75), p99);
   }
-  std::string shown(const std::string& name, const std::string& unit) const { return shown(name, median(name), unit); }
+  std::string shown(const std::string& name, const std::string& unit) const {
+    return shown(name, median(name), unit);
+  }
 };
 
 enum class Under { nothing, layer, layer_sleeping };
@@ -44,7 +50,9 @@ Series series(const std::string& simulated, Under under, const Words& workload) 
   const std::string clpulse = self.parent_path() / "clpulse";
   Words command;
   if (!simulated.empty()) command = {clpulse, "simulate", simulated, "--"};
-  if (under != Under::nothing) command.insert(command.end(), {clpulse, "run", "--wait", under == Under::layer ? "driver" : "sleep", "--"});
+  if (under != Under::nothing)
+    command.insert(command.end(),
+                   {clpulse, "run", "--wait", under == Under::layer ? "driver" : "sleep", "--"});
   command.insert(command.end(), {self, "--workload"});
   command.insert(command.end(), workload.begin(), workload.end());
   return {command, {}};
@@ -63,14 +71,18 @@ void interleave(int rounds, std::vector<Series*> all) {
   }
 }
 
-void row(const std::string& work, const std::string& ours, const std::string& peer, double result, double target, const std::string& unit) {
-  fmt::print("| {} | {} | {} | {:.3g}{} | ≤ {}{} | {} |\n", work, ours, peer, result, unit, target, unit, result <= target ? "met" : "missed");
+void row(const std::string& work, const std::string& ours, const std::string& peer, double result,
+         double target, const std::string& unit) {
+  fmt::print("| {} | {} | {} | {:.3g}{} | ≤ {}{} | {} |\n", work, ours, peer, result, unit, target,
+             unit, result <= target ? "met" : "missed");
   std::fflush(stdout);
 }
 
-void ratio_row(const std::string& work, const Series& ours, const Series& peer, const std::string& name, double target) {
+void ratio_row(const std::string& work, const Series& ours, const Series& peer,
+               const std::string& name, double target) {
   const std::string unit = name == "cpu" ? "%" : " µs";
-  row(work, ours.shown(name, unit), peer.shown(name, unit), ours.median(name) / peer.median(name), target, "×");
+  row(work, ours.shown(name, unit), peer.shown(name, unit), ours.median(name) / peer.median(name),
+      target, "×");
 }
 
 void streams() {
@@ -80,7 +92,9 @@ void streams() {
       Series bare = series("", Under::nothing, workload);
       Series ours = series("", Under::layer, workload);
       interleave(11, {&bare, &ours});
-      ratio_row(fmt::format("Tiny kernels, {}, {}", callbacks ? "a callback each" : "no callbacks", pinned ? "one core" : "all cores"), ours, bare, "cost", 1.05);
+      ratio_row(fmt::format("Tiny kernels, {}, {}", callbacks ? "a callback each" : "no callbacks",
+                            pinned ? "one core" : "all cores"),
+                ours, bare, "cost", 1.05);
     }
   }
 }
@@ -92,7 +106,9 @@ void round_trips() {
   Series lazy = series("on-demand", Under::layer, {"round-trips"});
   interleave(21, {&bare, &ours, &lazy});
   const auto compare = [&](const std::string& work, const Series& one, double target) {
-    row(work, one.shown("cost", one.mean("cost"), " µs"), bare.shown("cost", bare.mean("cost"), " µs"), one.mean("cost") / bare.mean("cost"), target, "×");
+    row(work, one.shown("cost", one.mean("cost"), " µs"),
+        bare.shown("cost", bare.mean("cost"), " µs"), one.mean("cost") / bare.mean("cost"), target,
+        "×");
   };
   compare("Round trip", ours, 1.25);
   compare("Round trip, on demand", lazy, 1.5);
@@ -100,15 +116,18 @@ void round_trips() {
 
 std::vector<Point> points;
 
-void steady(const std::string& label, const std::string& length, const std::string& count, double cpu_target) {
+void steady(const std::string& label, const std::string& length, const std::string& count,
+            double cpu_target) {
   Series native = series("", Under::nothing, {"delays", "callbacks", length, count});
   Series baseline = series("on-demand", Under::nothing, {"delays", "baseline", length, count});
   Series ours = series("on-demand", Under::layer, {"delays", "callbacks", length, count});
   interleave(3, {&native, &baseline, &ours});
   ratio_row("On demand, " + label + ": delay", ours, baseline, "cost", 0.5);
   ratio_row("On demand, " + label + ": process CPU", ours, baseline, "cpu", cpu_target);
-  for (const auto& [name, one] : {std::pair{"POCL", &native}, {"baseline", &baseline}, {"clpulse", &ours}}) {
-    points.push_back({name + (", " + label), one->median("cpu"), one->median("cost"), one == &ours});
+  for (const auto& [name, one] :
+       {std::pair{"POCL", &native}, {"baseline", &baseline}, {"clpulse", &ours}}) {
+    points.push_back(
+        {name + (", " + label), one->median("cpu"), one->median("cost"), one == &ours});
   }
 }
 
@@ -117,7 +136,8 @@ void unpredictable() {
     Series ours = series("on-demand", Under::layer, {"delays", "callbacks", pattern, "400"});
     Series baseline = series("on-demand", Under::nothing, {"delays", "baseline", pattern, "400"});
     interleave(3, {&baseline, &ours});
-    row(fmt::format("On demand, {} lengths: p99 of delay ÷ allowance", pattern), ours.shown("cost", " µs"), baseline.shown("cost", " µs"), ours.median("share"), 1, "");
+    row(fmt::format("On demand, {} lengths: p99 of delay ÷ allowance", pattern),
+        ours.shown("cost", " µs"), baseline.shown("cost", " µs"), ours.median("share"), 1, "");
   }
 }
 
@@ -126,8 +146,10 @@ void idling() {
     const std::string where = simulated.empty() ? "" : ", on demand";
     Series ours = series(simulated, Under::layer, {"idling"});
     interleave(3, {&ours});
-    row("10,000 callbacks behind a user event" + where, ours.shown("cpu", "%"), "", ours.median("cpu"), 0.1, "%");
-    row("Wake-ups with nothing pending" + where, "", "", quantile(ours.runs.at("wakeups"), 1), 0, "");
+    row("10,000 callbacks behind a user event" + where, ours.shown("cpu", "%"), "",
+        ours.median("cpu"), 0.1, "%");
+    row("Wake-ups with nothing pending" + where, "", "", quantile(ours.runs.at("wakeups"), 1), 0,
+        "");
   }
 }
 
@@ -135,7 +157,8 @@ void sleeping() {
   Series spinning = series("spin-wait", Under::nothing, {"finishes"});
   Series ours = series("spin-wait", Under::layer_sleeping, {"finishes"});
   interleave(3, {&spinning, &ours});
-  row("`--wait sleep`, 20 ms: CPU", ours.shown("cpu", "%"), spinning.shown("cpu", "%"), ours.median("cpu"), 3, "%");
+  row("`--wait sleep`, 20 ms: CPU", ours.shown("cpu", "%"), spinning.shown("cpu", "%"),
+      ours.median("cpu"), 3, "%");
   ratio_row("`--wait sleep`, 20 ms: wall time", ours, spinning, "cost", 1.02);
 }
 
@@ -151,17 +174,24 @@ void scale() {
   interleave(3, {&few, &many, &one_queue, &many_queues, &without});
   ratio_row("1,000,000 pending, against 1,000", many, few, "cost", 1.5);
   ratio_row("100 queues, against 1", many_queues, one_queue, "cost", 1.5);
-  row("Bytes for each pending callback", many.shown("bytes", ""), without.shown("bytes", ""), many.median("bytes") - without.median("bytes"), 128, "");
+  row("Bytes for each pending callback", many.shown("bytes", ""), without.shown("bytes", ""),
+      many.median("bytes") - without.median("bytes"), 128, "");
   Series endurance = series("", Under::layer, {"endurance"});
   interleave(1, {&endurance});
-  row("Heap growth from 100,000 to 1,000,000 commands", "", "", endurance.median("growth"), 100, " kB");
+  row("Heap growth from 100,000 to 1,000,000 commands", "", "", endurance.median("growth"), 100,
+      " kB");
 }
 
 int measure(Words arguments) {
   const std::vector<std::pair<std::string, std::function<void()>>> groups{
-      {"streams", streams}, {"round-trips", round_trips},
-      {"1ms", [] { steady("1 ms", "1000", "600", 0.7); }}, {"20ms", [] { steady("20 ms", "20000", "100", 0.2); }},
-      {"unpredictable", unpredictable}, {"idling", idling}, {"sleeping", sleeping}, {"scale", scale}};
+      {"streams", streams},
+      {"round-trips", round_trips},
+      {"1ms", [] { steady("1 ms", "1000", "600", 0.7); }},
+      {"20ms", [] { steady("20 ms", "20000", "100", 0.2); }},
+      {"unpredictable", unpredictable},
+      {"idling", idling},
+      {"sleeping", sleeping},
+      {"scale", scale}};
   std::string chart;
   if (arguments.size() >= 2 && arguments[0] == "--chart") {
     chart = arguments[1];
@@ -170,13 +200,15 @@ int measure(Words arguments) {
   std::string usage = "usage: clpulse-bench [--chart FILE.svg] [GROUP...]; the groups are";
   for (const auto& group : groups) usage += " " + group.first;
   for (const std::string& name : arguments) {
-    if (std::ranges::none_of(groups, [&](const auto& group) { return group.first == name; })) throw std::runtime_error(usage);
+    if (std::ranges::none_of(groups, [&](const auto& group) { return group.first == name; }))
+      throw std::runtime_error(usage);
   }
   fmt::print("| Work | clpulse | Peer | Result | Target | |\n|---|---|---|---|---|---|\n");
   for (const auto& [name, run] : groups) {
     if (arguments.empty() || std::ranges::count(arguments, name) != 0) run();
   }
-  if (!chart.empty() && !(std::ofstream(chart) << draw_chart(points) << std::flush)) throw std::runtime_error("cannot write " + chart);
+  if (!chart.empty() && !(std::ofstream(chart) << draw_chart(points) << std::flush))
+    throw std::runtime_error("cannot write " + chart);
   return 0;
 }
 
@@ -184,7 +216,8 @@ int measure(Words arguments) {
 }  // namespace clpulse::bench
 
 int main(int argc, char** argv) try {
-  if (argc < 3 || std::string_view(argv[1]) != "--workload") return clpulse::bench::measure({argv + 1, argv + argc});
+  if (argc < 3 || std::string_view(argv[1]) != "--workload")
+    return clpulse::bench::measure({argv + 1, argv + argc});
   for (const auto& [name, value] : clpulse::bench::run_workload({argv + 2, argv + argc})) {
     std::printf("%s %f\n", name.c_str(), value);
   }

@@ -32,14 +32,18 @@ struct Stopwatch {
   double cpu_start = microseconds_on(CLOCK_PROCESS_CPUTIME_ID);
 
   double wall() const { return now() - wall_start; }
-  double cpu_percent() const { return 100 * (microseconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu_start) / wall(); }
+  double cpu_percent() const {
+    return 100 * (microseconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu_start) / wall();
+  }
 };
 
 // A plain waiter: counts callbacks, and sleeps until there are enough.
 class Counter {
  public:
   void expect(std::size_t count) { left_ = count; }
-  void count(cl_event event) { ok(clSetEventCallback(event, CL_COMPLETE, add, this), "clSetEventCallback"); }
+  void count(cl_event event) {
+    ok(clSetEventCallback(event, CL_COMPLETE, add, this), "clSetEventCallback");
+  }
 
   /// Returns when the last callback began.
   double await() {
@@ -76,13 +80,15 @@ cl_event enqueue_sleep(cl_command_queue queue, double length, std::atomic<double
     *own.ended = now();
   };
   cl_event event = nullptr;
-  ok(clEnqueueNativeKernel(queue, body, &nap, sizeof nap, 0, nullptr, nullptr, 0, nullptr, &event), "clEnqueueNativeKernel");
+  ok(clEnqueueNativeKernel(queue, body, &nap, sizeof nap, 0, nullptr, nullptr, 0, nullptr, &event),
+     "clEnqueueNativeKernel");
   return event;
 }
 
 void launch_unseen(Rig& rig, cl_command_queue queue) {
   const std::size_t size = 1;
-  ok(clEnqueueNDRangeKernel(queue, rig.kernel(), 1, nullptr, &size, &size, 0, nullptr, nullptr), "clEnqueueNDRangeKernel");
+  ok(clEnqueueNDRangeKernel(queue, rig.kernel(), 1, nullptr, &size, &size, 0, nullptr, nullptr),
+     "clEnqueueNDRangeKernel");
 }
 
 // Microseconds for each command, in bursts that end with clFinish: the median burst.
@@ -152,7 +158,10 @@ Figures delays(Rig& rig, const Arguments& arguments) {
     late.push_back(counter.await() - ended);
     shares.push_back(late.back() / std::max(200.0, 0.03 * length));
   }
-  return {{"cost", quantile(late, 0.5)}, {"p99", quantile(late, 0.99)}, {"cpu", stopwatch.cpu_percent()}, {"share", quantile(shares, 0.99)}};
+  return {{"cost", quantile(late, 0.5)},
+          {"p99", quantile(late, 0.99)},
+          {"cpu", stopwatch.cpu_percent()},
+          {"share", quantile(shares, 0.99)}};
 }
 
 Figures finishes(Rig& rig, const Arguments& /*arguments*/) {
@@ -166,13 +175,17 @@ Figures finishes(Rig& rig, const Arguments& /*arguments*/) {
     ok(clFinish(queue), "clFinish");
     times.push_back(now() - began);
   }
-  return {{"cost", stopwatch.wall() / 50}, {"p99", quantile(times, 0.99)}, {"cpu", stopwatch.cpu_percent()}};
+  return {{"cost", stopwatch.wall() / 50},
+          {"p99", quantile(times, 0.99)},
+          {"cpu", stopwatch.cpu_percent()}};
 }
 
 // Markers, dealt among the queues behind one user event.
-void enqueue_backlog(const std::vector<cl_command_queue>& queues, cl_event gate, std::size_t size, Counter* counter) {
+void enqueue_backlog(const std::vector<cl_command_queue>& queues, cl_event gate, std::size_t size,
+                     Counter* counter) {
   if (counter != nullptr) counter->expect(size);
-  for (cl_command_queue queue : queues) ok(clEnqueueMarkerWithWaitList(queue, 1, &gate, nullptr), "a marker");
+  for (cl_command_queue queue : queues)
+    ok(clEnqueueMarkerWithWaitList(queue, 1, &gate, nullptr), "a marker");
   for (std::size_t i = 0; i < size; ++i) {
     cl_event event = nullptr;
     ok(clEnqueueMarkerWithWaitList(queues[i % queues.size()], 0, nullptr, &event), "a marker");
@@ -256,8 +269,9 @@ Figures run_workload(const Arguments& arguments) {
     sched_setaffinity(0, sizeof one, &one);
   }
   const std::map<std::string, Figures (*)(Rig&, const Arguments&)> workloads{
-      {"stream", stream}, {"round-trips", round_trips}, {"delays", delays}, {"finishes", finishes},
-      {"idling", idling}, {"backlog", backlog}, {"endurance", endurance}};
+      {"stream", stream},      {"round-trips", round_trips}, {"delays", delays},
+      {"finishes", finishes},  {"idling", idling},           {"backlog", backlog},
+      {"endurance", endurance}};
   const std::vector<cl_device_id> devices = probe::all_devices();
   probe::expect(!devices.empty(), "no OpenCL device; install pocl-opencl-icd");
   Rig rig(devices.front());

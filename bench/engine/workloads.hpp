@@ -15,7 +15,8 @@ Figures run_workload(const std::vector<std::string>& arguments);
 
 inline double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
-  return values.at(static_cast<std::size_t>(share * static_cast<double>(values.size() - 1) + 0.499));
+  return values.at(
+      static_cast<std::size_t>(share * static_cast<double>(values.size() - 1) + 0.499));
 }
 
 }  // namespace clpulse::bench

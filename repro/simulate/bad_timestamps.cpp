@@ -29,21 +29,27 @@ Stamps spoil(cl_command_type type, const Stamps& truth) {
   return faults[draw % faults.size()];
 }
 
-cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t capacity, void* value, size_t* size) {
+cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t capacity, void* value,
+                          size_t* size) {
   const cl_int error = real.clGetEventProfilingInfo(event, name, capacity, value, size);
   if (error != CL_SUCCESS) return error;
   const auto read = [&](cl_profiling_info which) {
     return info_of<cl_ulong>(real.clGetEventProfilingInfo, event, which);
   };
-  const Stamps stamps = spoil(info_of<cl_command_type>(real.clGetEventInfo, event, CL_EVENT_COMMAND_TYPE),
-                              {read(CL_PROFILING_COMMAND_QUEUED), read(CL_PROFILING_COMMAND_SUBMIT),
-                               read(CL_PROFILING_COMMAND_START), read(CL_PROFILING_COMMAND_END)});
+  const Stamps stamps =
+      spoil(info_of<cl_command_type>(real.clGetEventInfo, event, CL_EVENT_COMMAND_TYPE),
+            {read(CL_PROFILING_COMMAND_QUEUED), read(CL_PROFILING_COMMAND_SUBMIT),
+             read(CL_PROFILING_COMMAND_START), read(CL_PROFILING_COMMAND_END)});
   const InfoReply reply{capacity, value, size};
   switch (name) {
-    case CL_PROFILING_COMMAND_QUEUED: return reply.with(stamps.queued);
-    case CL_PROFILING_COMMAND_SUBMIT: return reply.with(stamps.submitted);
-    case CL_PROFILING_COMMAND_START: return reply.with(stamps.started);
-    default: return reply.with(stamps.ended);
+    case CL_PROFILING_COMMAND_QUEUED:
+      return reply.with(stamps.queued);
+    case CL_PROFILING_COMMAND_SUBMIT:
+      return reply.with(stamps.submitted);
+    case CL_PROFILING_COMMAND_START:
+      return reply.with(stamps.started);
+    default:
+      return reply.with(stamps.ended);
   }
 }
 

@@ -8,7 +8,9 @@
 namespace clpulse::simulate::lazy {
 namespace {
 
-bool is_marker(cl_command_type type) { return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER; }
+bool is_marker(cl_command_type type) {
+  return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
+}
 
 // On a real queue of its own, a command neither waits for the others nor holds them back.
 cl_int submit_aside(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,
@@ -47,7 +49,8 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
     real.clReleaseEvent(event->latch);
     return;
   }
-  if (event->queue->references == 0) call.hazard("a gate opens after its command's queue was released");
+  if (event->queue->references == 0)
+    call.hazard("a gate opens after its command's queue was released");
   cl_event marker = nullptr;
   real.clEnqueueMarkerWithWaitList(event->queue->handle, static_cast<cl_uint>(dependencies.size()),
                                    dependencies.empty() ? nullptr : dependencies.data(), &marker);
@@ -144,7 +147,8 @@ cl_int enqueue_as_beignet(Call& call, const std::shared_ptr<Queue>& queue, cl_co
 
 void open_gate(Call& call, const Event& gate, cl_int status) {
   std::erase_if(call->gated, [&](const EventPtr& event) {
-    if (event->gates.erase(&gate) == 0 || (status == CL_COMPLETE && !event->gates.empty())) return false;
+    if (event->gates.erase(&gate) == 0 || (status == CL_COMPLETE && !event->gates.empty()))
+      return false;
     let_go(call, event, status);
     return true;
   });

@@ -19,7 +19,8 @@ cl_platform_id the_platform() {
   std::vector<cl_platform_id> all(count);
   real.clGetPlatformIDs(count, all.data(), nullptr);
   const auto pocl = std::ranges::find_if(all, [](cl_platform_id platform) {
-    return text_of(real.clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "Portable Computing Language";
+    return text_of(real.clGetPlatformInfo, platform, CL_PLATFORM_NAME) ==
+           "Portable Computing Language";
   });
   return pocl != all.end() ? *pocl : all.front();
 }
@@ -31,39 +32,56 @@ cl_int get_platforms(cl_uint capacity, cl_platform_id* platforms, cl_uint* count
   return error;
 }
 
-cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, size_t capacity, void* value, size_t* size) {
+cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, size_t capacity,
+                         void* value, size_t* size) {
   const InfoReply reply{capacity, value, size};
   switch (name) {
-    case CL_PLATFORM_NAME: return reply.text("Intel Gen OCL Driver");
-    case CL_PLATFORM_VERSION: return reply.text(kVersion);
-    case CL_PLATFORM_VENDOR: return reply.text("Intel");
-    default: return real.clGetPlatformInfo(platform, name, capacity, value, size);
+    case CL_PLATFORM_NAME:
+      return reply.text("Intel Gen OCL Driver");
+    case CL_PLATFORM_VERSION:
+      return reply.text(kVersion);
+    case CL_PLATFORM_VENDOR:
+      return reply.text("Intel");
+    default:
+      return real.clGetPlatformInfo(platform, name, capacity, value, size);
   }
 }
 
-cl_int get_devices(cl_platform_id platform, cl_device_type type, cl_uint capacity, cl_device_id* devices, cl_uint* count) {
+cl_int get_devices(cl_platform_id platform, cl_device_type type, cl_uint capacity,
+                   cl_device_id* devices, cl_uint* count) {
   const bool served = (type & kTypesServed) != 0;
-  const cl_int error = served ? real.clGetDeviceIDs(platform != nullptr ? platform : the_platform(), CL_DEVICE_TYPE_ALL, std::min(capacity, 1U), devices, count)
-                              : CL_DEVICE_NOT_FOUND;
+  const cl_int error =
+      served ? real.clGetDeviceIDs(platform != nullptr ? platform : the_platform(),
+                                   CL_DEVICE_TYPE_ALL, std::min(capacity, 1U), devices, count)
+             : CL_DEVICE_NOT_FOUND;
   if (count != nullptr) *count = error == CL_SUCCESS ? 1 : 0;
   return error;
 }
 
-cl_int get_device_info(cl_device_id device, cl_device_info name, size_t capacity, void* value, size_t* size) {
+cl_int get_device_info(cl_device_id device, cl_device_info name, size_t capacity, void* value,
+                       size_t* size) {
   const InfoReply reply{capacity, value, size};
   if (device == nullptr) return CL_INVALID_DEVICE;
   switch (name) {
-    case CL_DEVICE_TYPE: return reply.with(cl_device_type{CL_DEVICE_TYPE_GPU});
-    case CL_DEVICE_NAME: return reply.text("Intel(R) HD Graphics (simulated)");
-    case CL_DEVICE_VERSION: return reply.text(kVersion);
-    case CL_DRIVER_VERSION: return reply.text("1.1.2");
-    case CL_DEVICE_QUEUE_PROPERTIES: return reply.with(cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
-    default: return real.clGetDeviceInfo(device, name, capacity, value, size);
+    case CL_DEVICE_TYPE:
+      return reply.with(cl_device_type{CL_DEVICE_TYPE_GPU});
+    case CL_DEVICE_NAME:
+      return reply.text("Intel(R) HD Graphics (simulated)");
+    case CL_DEVICE_VERSION:
+      return reply.text(kVersion);
+    case CL_DRIVER_VERSION:
+      return reply.text("1.1.2");
+    case CL_DEVICE_QUEUE_PROPERTIES:
+      return reply.with(cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+    default:
+      return real.clGetDeviceInfo(device, name, capacity, value, size);
   }
 }
 
 cl_context create_context_from_type(const cl_context_properties* properties, cl_device_type type,
-                                    void(CL_CALLBACK* notify)(const char*, const void*, size_t, void*), void* data, cl_int* error) {
+                                    void(CL_CALLBACK* notify)(const char*, const void*, size_t,
+                                                              void*),
+                                    void* data, cl_int* error) {
   cl_device_id device = nullptr;
   const cl_int found = get_devices(nullptr, type, 1, &device, nullptr);
   if (found == CL_SUCCESS) return real.clCreateContext(properties, 1, &device, notify, data, error);

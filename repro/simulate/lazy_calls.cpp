@@ -14,11 +14,18 @@ const Table& real() { return everlasting<Model>().real; }
 
 bool is_transfer(cl_command_type type) {
   switch (type) {
-    case CL_COMMAND_READ_BUFFER: case CL_COMMAND_WRITE_BUFFER: case CL_COMMAND_READ_BUFFER_RECT:
-    case CL_COMMAND_WRITE_BUFFER_RECT: case CL_COMMAND_READ_IMAGE: case CL_COMMAND_WRITE_IMAGE:
-    case CL_COMMAND_MAP_BUFFER: case CL_COMMAND_MAP_IMAGE: case CL_COMMAND_UNMAP_MEM_OBJECT:
+    case CL_COMMAND_READ_BUFFER:
+    case CL_COMMAND_WRITE_BUFFER:
+    case CL_COMMAND_READ_BUFFER_RECT:
+    case CL_COMMAND_WRITE_BUFFER_RECT:
+    case CL_COMMAND_READ_IMAGE:
+    case CL_COMMAND_WRITE_IMAGE:
+    case CL_COMMAND_MAP_BUFFER:
+    case CL_COMMAND_MAP_IMAGE:
+    case CL_COMMAND_UNMAP_MEM_OBJECT:
       return true;
-    default: return false;
+    default:
+      return false;
   }
 }
 
@@ -47,7 +54,8 @@ struct LazyHook {
 
 cl_int enqueue_old_marker(cl_command_type type, const Submission& asked) {
   return enqueue_lazily(type, asked, [](const Submission& submission) {
-    return real().clEnqueueMarkerWithWaitList(submission.queue, submission.wait_count, submission.wait_list, submission.event);
+    return real().clEnqueueMarkerWithWaitList(submission.queue, submission.wait_count,
+                                              submission.wait_list, submission.event);
   });
 }
 
@@ -64,7 +72,8 @@ cl_int enqueue_barrier(cl_command_queue queue) {
 cl_command_queue adopt_queue(cl_command_queue handle, cl_int* error) {
   if (handle == nullptr) return handle;
   const Call call;
-  const auto properties = info_of<cl_command_queue_properties>(real().clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES);
+  const auto properties = info_of<cl_command_queue_properties>(real().clGetCommandQueueInfo, handle,
+                                                               CL_QUEUE_PROPERTIES);
   if (call->is_beignet && (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
     real().clReleaseCommandQueue(handle);
     if (error != nullptr) *error = CL_INVALID_QUEUE_PROPERTIES;
@@ -74,12 +83,16 @@ cl_command_queue adopt_queue(cl_command_queue handle, cl_int* error) {
   return handle;
 }
 
-cl_command_queue create_queue(cl_context context, cl_device_id device, cl_command_queue_properties properties, cl_int* error) {
+cl_command_queue create_queue(cl_context context, cl_device_id device,
+                              cl_command_queue_properties properties, cl_int* error) {
   return adopt_queue(real().clCreateCommandQueue(context, device, properties, error), error);
 }
 
-cl_command_queue create_queue_with_properties(cl_context context, cl_device_id device, const cl_queue_properties* properties, cl_int* error) {
-  return adopt_queue(real().clCreateCommandQueueWithProperties(context, device, properties, error), error);
+cl_command_queue create_queue_with_properties(cl_context context, cl_device_id device,
+                                              const cl_queue_properties* properties,
+                                              cl_int* error) {
+  return adopt_queue(real().clCreateCommandQueueWithProperties(context, device, properties, error),
+                     error);
 }
 
 cl_int retain_queue(cl_command_queue handle) {
@@ -137,7 +150,8 @@ cl_int wait_for_events(cl_uint count, const cl_event* handles) {
   return error;
 }
 
-cl_int get_event_info(cl_event handle, cl_event_info name, size_t capacity, void* value, size_t* size) {
+cl_int get_event_info(cl_event handle, cl_event_info name, size_t capacity, void* value,
+                      size_t* size) {
   Call call;
   const InfoReply reply{capacity, value, size};
   const EventPtr event = call.event(handle);
@@ -155,7 +169,8 @@ cl_int get_event_info(cl_event handle, cl_event_info name, size_t capacity, void
   return real().clGetEventInfo(handle, name, capacity, value, size);
 }
 
-cl_int get_profiling_info(cl_event handle, cl_profiling_info name, size_t capacity, void* value, size_t* size) {
+cl_int get_profiling_info(cl_event handle, cl_profiling_info name, size_t capacity, void* value,
+                          size_t* size) {
   Call call;
   if (const EventPtr event = call.event(handle)) {
     check_queue_alive(call, *event);

@@ -93,7 +93,9 @@ void Call::wait_and_advance(const EventPtr& event) {
 void Call::advance_own(Queue& queue, Wait wait) {
   ThreadList& list = queue.lists[std::this_thread::get_id()];
   if (list.head_freed) {
-    hazard("this thread's list of events begins with one that another thread completed, and that has been freed");
+    hazard(
+        "this thread's list of events begins with one that another thread completed, and that has "
+        "been freed");
   }
   // Only those that are there now: callbacks may add more.
   for (std::size_t left = list.pending.size(); left != 0 && !list.pending.empty(); --left) {

@@ -1,5 +1,5 @@
-// The model behind `beignet` and `on-demand`: an event's status changes, and its callbacks run, only
-// inside certain calls.
+// The model behind `beignet` and `on-demand`: an event's status changes, and its callbacks run,
+// only inside certain calls.
 #pragma once
 
 #include <list>

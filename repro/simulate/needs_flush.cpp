@@ -44,7 +44,8 @@ cl_int enqueue_held(const Submission& asked, Submit submit) {
   auto& batches = everlasting<Batches>();
   const std::lock_guard lock(batches.mutex);
   Batch& batch = batches.of[asked.queue];
-  if (batch.latch == nullptr) batch.latch = real.clCreateUserEvent(context_of(real, asked.queue), nullptr);
+  if (batch.latch == nullptr)
+    batch.latch = real.clCreateUserEvent(context_of(real, asked.queue), nullptr);
   Submission submission = asked;
   cl_event event = nullptr;
   submission.event = &event;

@@ -22,7 +22,8 @@ cl_int wait_for_events(cl_uint count, const cl_event* events) {
 
 cl_int finish(cl_command_queue queue) {
   cl_event marker = nullptr;
-  if (real.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker) != CL_SUCCESS) return real.clFinish(queue);
+  if (real.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &marker) != CL_SUCCESS)
+    return real.clFinish(queue);
   wait_for_events(1, &marker);
   const cl_int error = real.clFinish(queue);
   real.clReleaseEvent(marker);

@@ -33,7 +33,8 @@ inline constexpr std::size_t kNeverBlocks = 0;
 ///
 /// All begin with the queue and end with the wait list and the event. The two maps add an error
 /// output, and return a pointer.
-template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Result, typename... Args>
+template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Result,
+          typename... Args>
 Result CL_API_CALL enqueue_call(Args... args) {
   constexpr bool kIsMap = std::is_pointer_v<Result>;
   constexpr std::size_t kEventAt = sizeof...(Args) - (kIsMap ? 2 : 1);
@@ -75,7 +76,8 @@ Result CL_API_CALL enqueue_call(Args... args) {
   }
 }
 
-template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Result, typename... Args>
+template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Result,
+          typename... Args>
 void hook_enqueue_call(Result(CL_API_CALL*& slot)(Args...)) {
   if (slot != nullptr) slot = enqueue_call<Hook, Slot, Type, BlockingAt, Result, Args...>;
 }

@@ -25,7 +25,8 @@ constexpr cl_uint kApiVersion = 100;
 }  // namespace
 
 bool LayerInit::valid() const {
-  return slots >= kSlotsInOpenCl3 && next != nullptr && slots_out != nullptr && table_out != nullptr;
+  return slots >= kSlotsInOpenCl3 && next != nullptr && slots_out != nullptr &&
+         table_out != nullptr;
 }
 
 cl_icd_dispatch LayerInit::next_table() const {

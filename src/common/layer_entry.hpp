@@ -41,17 +41,20 @@ void stay_in_environment(const void* address);
 
 /// Defines all four entry points: older loaders call only clInitLayer, and the current Khronos one
 /// only the other two. `initialize` takes a LayerInit and an address within the loader.
-#define CLPULSE_LAYER_ENTRY_POINTS(name, initialize, deinitialize) \
+#define CLPULSE_LAYER_ENTRY_POINTS(name, initialize, deinitialize)                                 \
   CLPULSE_LAYER_EXPORT clGetLayerInfo(cl_uint query, size_t capacity, void* value, size_t* size) { \
-    return clpulse::layer_info(name, query, capacity, value, size); \
-  } \
-  CLPULSE_LAYER_EXPORT clInitLayer(cl_uint slots, const cl_icd_dispatch* next, cl_uint* slots_out, const cl_icd_dispatch** table_out) { \
-    return initialize({slots, next, slots_out, table_out}, __builtin_return_address(0)); \
-  } \
-  CLPULSE_LAYER_EXPORT clInitLayerWithProperties(cl_uint slots, const cl_icd_dispatch* next, cl_uint* slots_out, const cl_icd_dispatch** table_out, const cl_ulong* /*properties*/) { \
-    return initialize({slots, next, slots_out, table_out}, __builtin_return_address(0)); \
-  } \
-  CLPULSE_LAYER_EXPORT clDeinitLayer() { \
-    deinitialize; \
-    return CL_SUCCESS; \
+    return clpulse::layer_info(name, query, capacity, value, size);                                \
+  }                                                                                                \
+  CLPULSE_LAYER_EXPORT clInitLayer(cl_uint slots, const cl_icd_dispatch* next, cl_uint* slots_out, \
+                                   const cl_icd_dispatch** table_out) {                            \
+    return initialize({slots, next, slots_out, table_out}, __builtin_return_address(0));           \
+  }                                                                                                \
+  CLPULSE_LAYER_EXPORT clInitLayerWithProperties(                                                  \
+      cl_uint slots, const cl_icd_dispatch* next, cl_uint* slots_out,                              \
+      const cl_icd_dispatch** table_out, const cl_ulong* /*properties*/) {                         \
+    return initialize({slots, next, slots_out, table_out}, __builtin_return_address(0));           \
+  }                                                                                                \
+  CLPULSE_LAYER_EXPORT clDeinitLayer() {                                                           \
+    deinitialize;                                                                                  \
+    return CL_SUCCESS;                                                                             \
   }
