@@ -21,7 +21,7 @@ cl_context meet(cl_context context) {
     std::vector<cl_device_id> devices(size / sizeof(cl_device_id));
     driver().clGetContextInfo(context, CL_CONTEXT_DEVICES, size, devices.data(), nullptr);
     for (cl_device_id device : devices) {
-      if (device_for(device).quirks.one_thread_only) confine_driver_of(context);
+      if (device_for(device).quirks.confined()) confine_driver_of(context);
     }
   } catch (const std::bad_alloc&) {
     driver().clReleaseContext(context);

@@ -159,7 +159,7 @@ class Enqueuing {
 
   void prepare_record(bool doomed) {
     if (!operation_.has_event) return;
-    watched_ = queue_->quirks().one_thread_only ||
+    watched_ = queue_->quirks().confined() ||
                (!operation_.internal &&
                 (settings().records_all() || (queue_->profiling && queue_->device.clock_suspect)));
     const bool timed_marker = queue_->profiling && !queue_->hides_profiling &&

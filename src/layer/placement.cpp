@@ -18,7 +18,7 @@ poller::Placement placement_in(Queue& queue, std::optional<Ticket> order) {
                               .in_order = queue.in_order,
                               .order = order,
                               .leaky_gates = queue.quirks().overtakes_gates,
-                              .hints = !queue.quirks().one_thread_only};
+                              .hints = !queue.quirks().confined()};
   if (queue.has_gate && order) {
     const auto links = queue.links.lock();
     if (!earlier(*order, links->gated_from)) {

@@ -139,7 +139,7 @@ cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t capacit
 
 void probe_clock(cl_context context, Device& device) {
   if (device.clock_probed.exchange(true)) return;
-  if (device.quirks.one_thread_only) {  // All its commands are watched in any case.
+  if (device.quirks.confined()) {  // All its commands are watched in any case.
     device.clock_suspect = true;
     return;
   }

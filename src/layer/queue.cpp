@@ -143,7 +143,7 @@ const PlainQueue* plain_queue(cl_command_queue handle) {
     const bool plain =
         queue != nullptr && !settings().records_all() &&
         (!queue->profiling || (queue->hides_profiling && !queue->device.clock_suspect)) &&
-        !queue->quirks().one_thread_only && !queue->quirks().kernels_need_lock &&
+        !queue->quirks().confined() && !queue->quirks().kernels_need_lock &&
         !queue->quirks().works_in_batches;
     entry = {handle, plain ? queue.get() : nullptr, plain && queue->in_order, now};
   }

@@ -43,7 +43,7 @@ void cover_for_library(cl_command_queue handle, Ticket began) {
   const std::shared_ptr<Queue> queue = known_queue(handle);
   engine().cover({.began = began,
                   .queue = handle,
-                  .finished_only = queue != nullptr && queue->quirks().one_thread_only});
+                  .finished_only = queue != nullptr && queue->quirks().confined()});
 }
 
 void* CL_API_CALL get_extension(cl_platform_id platform, const char* name) {

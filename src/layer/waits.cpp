@@ -17,7 +17,7 @@
 namespace clpulse::layer {
 namespace {
 
-bool is_confined(const Queue* queue) { return queue != nullptr && queue->quirks().one_thread_only; }
+bool is_confined(const Queue* queue) { return queue != nullptr && queue->quirks().confined(); }
 
 void sleep_on(cl_event event, const Located& located) {
   if (located.record != nullptr && is_confined(located.queue.get())) {
@@ -133,9 +133,7 @@ cl_int flush(cl_command_queue handle) {
 
 }  // namespace
 
-bool sleeps(const Queue& queue) {
-  return is_confined(&queue) || (settings().sleep_waits && !queue.quirks().runs_inside_enqueue);
-}
+bool sleeps(const Queue& queue) { return is_confined(&queue) || settings().sleep_waits; }
 
 void sleep_until_recorded_end(Record& record) {
   if (Records().progress(record).ended()) return;

@@ -10,7 +10,7 @@ namespace clpulse::poller {
 /// else is judged by behaviour.
 struct Quirks {
   /// Even a status query from a second thread is unsafe, and events do not keep their queue alive.
-  /// The layer makes every call from one thread; the library alone must refuse.
+  /// The library alone must refuse.
   bool one_thread_only = false;
   /// Wait lists, markers and barriers block the enqueuing thread until the work before them ends.
   bool enqueue_blocks = false;
@@ -19,7 +19,7 @@ struct Quirks {
   /// Work runs only inside a flush or a wait, which spins for ever if it meets an unset user event.
   bool runs_inside_waits = false;
   /// Work runs inside whichever call makes it ready. Setting a user event that gates a command
-  /// deadlocks, and so may a marker from a second thread.
+  /// deadlocks, and so may an enqueue while another thread runs a command.
   bool runs_inside_enqueue = false;
   /// Two threads that launch one kernel abort the process.
   bool kernels_need_lock = false;
@@ -33,6 +33,8 @@ struct Quirks {
   /// A buffer's destructor callback runs before the last command to use it is complete.
   bool destroys_early = false;
 
+  /// Whether the layer makes every call from one thread.
+  bool confined() const { return one_thread_only || runs_inside_enqueue; }
   bool honours_gates() const { return !overtakes_gates && !runs_inside_enqueue; }
 };
 

@@ -224,7 +224,7 @@ void results_visible(Rig& rig) {
   Log log;
   std::array<cl_uint, Rig::kWords> words{};
   const Held busy = rig.slow(queue);
-  const Held copy = rig.tiny(queue);
+  const Held copy = rig.copy_source_to_target(queue);
   cl_event read = nullptr;
   ok(clEnqueueReadBuffer(queue, rig.target, CL_FALSE, 0, sizeof words, words.data(), 0, nullptr,
                          &read),

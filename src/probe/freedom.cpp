@@ -37,7 +37,7 @@ void blocking_callback(Rig& rig) {
   on_complete(event, [&](cl_int) {
     cl_uint word = 0;
     {
-      const Held copy = rig.tiny(queue);
+      const Held copy = rig.copy_source_to_target(queue);
       ok(clWaitForEvents(1, copy.list()), "clWaitForEvents");
       ok(clEnqueueReadBuffer(queue, rig.target, CL_TRUE, 0, sizeof word, &word, 0, nullptr,
                              nullptr),

@@ -13,7 +13,13 @@
 namespace clpulse::probe {
 namespace {
 
-constexpr std::size_t kLargeBytes = std::size_t{32} << 20;
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+constexpr std::size_t kLargeBytes = std::size_t{2} << 20;
+#else
+constexpr std::size_t kLargeBytes = std::size_t{16} << 20;
+#endif
+constexpr std::size_t kSlots = 8192;
+constexpr std::size_t kSlotBytes = 16;
 
 [[noreturn]] void leave(const std::string& reason, int status) {
   std::puts(reason.c_str());
@@ -68,6 +74,7 @@ Rig::Rig(cl_device_id its_device) : device(its_device) {
     buffers_.push_back(*memory);
     std::iota(words.begin(), words.end(), 1);
   }
+  slots_ = buffer(kSlots * kSlotBytes);
 }
 
 Rig::~Rig() {
@@ -136,9 +143,17 @@ cl_event Rig::launch(cl_command_queue queue, std::vector<cl_event> waits) {
 
 cl_event Rig::tiny(cl_command_queue queue, std::vector<cl_event> waits) const {
   cl_event event = nullptr;
-  ok(clEnqueueCopyBuffer(queue, source, target, 0, 0, kWords * sizeof(cl_uint),
+  // Each has a place of its own to write to, since copies on different queues run at once.
+  ok(clEnqueueCopyBuffer(queue, source, slots_, 0, next_slot_++ % kSlots * kSlotBytes, kSlotBytes,
                          static_cast<cl_uint>(waits.size()), waits.empty() ? nullptr : waits.data(),
                          &event),
+     "clEnqueueCopyBuffer");
+  return event;
+}
+
+cl_event Rig::copy_source_to_target(cl_command_queue queue) const {
+  cl_event event = nullptr;
+  ok(clEnqueueCopyBuffer(queue, source, target, 0, 0, kWords * sizeof(cl_uint), 0, nullptr, &event),
      "clEnqueueCopyBuffer");
   return event;
 }

@@ -4,6 +4,7 @@
 
 #include <CL/cl.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -56,6 +57,7 @@ class Rig {
   cl_event launch(cl_command_queue queue, std::vector<cl_event> waits = {});
   /// A tiny copy, which needs no compiler.
   cl_event tiny(cl_command_queue queue, std::vector<cl_event> waits = {}) const;
+  cl_event copy_source_to_target(cl_command_queue queue) const;
   /// A copy that takes some milliseconds.
   cl_event slow(cl_command_queue queue);
   cl_event marker(cl_command_queue queue) const;
@@ -65,6 +67,8 @@ class Rig {
   std::vector<cl_mem> buffers_;
   cl_kernel kernel_ = nullptr;
   cl_mem large_ = nullptr;
+  cl_mem slots_ = nullptr;
+  mutable std::atomic<std::size_t> next_slot_ = 0;
 };
 
 /// Releases the event at the end of the scope.

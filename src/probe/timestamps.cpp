@@ -56,7 +56,7 @@ void durations(Rig& rig) {
     if (length > 2 * duration_of(before) && length > 2 * duration_of(after) &&
         length > wall / 100 && length <= wall)
       return;
-    expect(now < deadline, "a 32 MB copy took " + std::to_string(length) + " ns, and a 1 kB copy " +
+    expect(now < deadline, "a large copy took " + std::to_string(length) + " ns, and a tiny one " +
                                std::to_string(duration_of(before)));
   }
 }

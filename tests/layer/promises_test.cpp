@@ -46,6 +46,8 @@ TEST_CASE("the promises hold on simulated Beignet", "[promises]") {
   expect_promises(simulated("beignet") + layered());
 }
 
+#ifndef CLPULSE_SANITIZED  // There, the case with sleeping waits on an on-demand driver stands for
+                           // these.
 TEST_CASE("the promises hold on an on-demand driver with POCL's name", "[promises]") {
   expect_promises(simulated("on-demand") + layered());
 }
@@ -53,6 +55,7 @@ TEST_CASE("the promises hold on an on-demand driver with POCL's name", "[promise
 TEST_CASE("the promises hold with sleeping waits on a spinning driver", "[promises]") {
   expect_promises(simulated("spin-wait") + layered({"--wait", "sleep"}));
 }
+#endif
 
 TEST_CASE("the promises hold where nothing starts unflushed and timestamps are bad", "[promises]") {
   expect_promises(simulated("needs-flush") + simulated("bad-timestamps") + layered());

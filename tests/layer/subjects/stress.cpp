@@ -19,7 +19,10 @@ constexpr std::size_t kMostInFlight = 256;
 
 // One queue's callbacks, which are numbered as they are registered.
 struct Lane {
-  cl_command_queue queue;
+  ~Lane() { clReleaseMemObject(memory); }
+
+  cl_command_queue queue = nullptr;
+  cl_mem memory = nullptr;
   std::size_t registered = 0;
   std::atomic<std::size_t> delivered = 0;
 };
@@ -27,7 +30,6 @@ struct Lane {
 class Worker {
  public:
   Worker(Rig& rig, std::size_t seed) : rig_(rig), random_(seed) {
-    for (cl_mem& memory : buffers_) memory = rig.buffer(64);
     for (auto& lane : lanes_) lane = new_lane();
   }
 
@@ -50,12 +52,13 @@ class Worker {
   std::shared_ptr<Lane> new_lane() {
     auto lane = std::make_shared<Lane>();
     lane->queue = rig_.new_queue(random_() % 4 == 0 ? CL_QUEUE_PROFILING_ENABLE : 0);
+    lane->memory = clCreateBuffer(rig_.context, CL_MEM_READ_WRITE, 64, nullptr, nullptr);
     return lane;
   }
 
-  cl_event copy(cl_command_queue queue, cl_event after = nullptr) {
+  cl_event copy(const Lane& lane, cl_event after = nullptr) {
     cl_event event = nullptr;
-    ok(clEnqueueCopyBuffer(queue, buffers_[0], buffers_[1], 0, 0, 4, after != nullptr ? 1 : 0,
+    ok(clEnqueueCopyBuffer(lane.queue, lane.memory, lane.memory, 0, 32, 4, after != nullptr ? 1 : 0,
                            after != nullptr ? &after : nullptr, &event),
        "clEnqueueCopyBuffer");
     return event;
@@ -82,27 +85,28 @@ class Worker {
     }
     cl_uint word = 0;
     if (draw < 16) {
-      ok(clEnqueueReadBuffer(lane->queue, buffers_[0], CL_TRUE, 0, 4, &word, 0, nullptr, nullptr),
+      ok(clEnqueueReadBuffer(lane->queue, lane->memory, CL_TRUE, 0, 4, &word, 0, nullptr, nullptr),
          "clEnqueueReadBuffer");
     } else if (draw < 24) {
       watch(lane, Held(rig_.marker(lane->queue)));
     } else if (draw < 32) {
-      const Held other = copy(lanes_[0]->queue);
-      watch(lane, Held(copy(lane->queue, other)));
+      const Held other = copy(*lanes_[0]);
+      watch(lane, Held(copy(*lane, other)));
     } else if (draw < 36) {
-      watch(lane, Held(copy(lane->queue)), false,
+      watch(lane, Held(copy(*lane)), false,
             [] { std::this_thread::sleep_for(std::chrono::microseconds(500)); });
     } else if (draw < 44) {
       clRetainCommandQueue(lane->queue);
-      watch(lane, Held(copy(lane->queue)), false, [this, queue = lane->queue] {
-        ok(clWaitForEvents(1, Held(copy(queue)).list()), "clWaitForEvents");
-        clReleaseCommandQueue(queue);
+      watch(lane, Held(copy(*lane)), false, [this, own = lane] {
+        ok(clWaitForEvents(1, Held(copy(*own)).list()), "clWaitForEvents");
+        clReleaseCommandQueue(own->queue);
       });
     } else if (draw < 60) {
-      ok(clEnqueueCopyBuffer(lane->queue, buffers_[0], buffers_[1], 0, 0, 4, 0, nullptr, nullptr),
+      ok(clEnqueueCopyBuffer(lane->queue, lane->memory, lane->memory, 0, 32, 4, 0, nullptr,
+                             nullptr),
          "clEnqueueCopyBuffer");
     } else {
-      const Held event = copy(lane->queue);
+      const Held event = copy(*lane);
       watch(lane, event);
       if (draw < 68)
         ok(draw % 2 == 0 ? clFinish(lane->queue) : clWaitForEvents(1, event.list()), "a wait");
@@ -116,9 +120,9 @@ class Worker {
     const auto lane = new_lane();
     const bool fails = random_() % 2 == 0;
     const Held gate = rig_.gate();
-    watch(lane, Held(copy(lane->queue, gate)), fails);
+    watch(lane, Held(copy(*lane, gate)), fails);
     ok(clSetUserEventStatus(gate, fails ? -1 : CL_COMPLETE), "clSetUserEventStatus");
-    if (random_() % 2 == 0) watch(lane, Held(copy(lane->queue, gate)), fails);
+    if (random_() % 2 == 0) watch(lane, Held(copy(*lane, gate)), fails);
     clReleaseCommandQueue(lane->queue);
   }
 
@@ -128,7 +132,6 @@ class Worker {
 
   Rig& rig_;
   std::minstd_rand random_;
-  std::array<cl_mem, 2> buffers_{};
   std::array<std::shared_ptr<Lane>, 3> lanes_;
   std::atomic<std::size_t> delivered_ = 0;
 };
