@@ -43,13 +43,17 @@ void cover_for_library(cl_command_queue handle, Ticket began) {
   const std::shared_ptr<Queue> queue = known_queue(handle);
   engine().cover({.began = began,
                   .queue = handle,
-                  .finished_only = queue != nullptr && queue->quirks().confined()});
+                  .skips_gated = queue != nullptr && queue->quirks().overtakes_gates});
 }
 
 void* CL_API_CALL get_extension(cl_platform_id platform, const char* name) {
-  static poller::Service service{
-      boundary<watch_and_time_for_library>, boundary<sleep_for_library>,   times_for_library,
-      boundary<confirm_for_library>,        [] { return engine().now(); }, cover_for_library};
+  static poller::Service service{boundary<watch_and_time_for_library>,
+                                 boundary<sleep_for_library>,
+                                 times_for_library,
+                                 boundary<confirm_for_library>,
+                                 [] { return engine().now(); },
+                                 cover_for_library,
+                                 poller::time_of_sighting};
   if (name != nullptr && std::strcmp(name, poller::kServiceName) == 0) return &service;
   return driver().clGetExtensionFunctionAddressForPlatform(platform, name);
 }

@@ -27,13 +27,13 @@ void sleep_on(cl_event event, const Located& located) {
   }
 }
 
-// After a failure, or on a confined driver, commands ahead of this one may still be pending.
+// After a failure, commands ahead of this one may still be pending.
 void cover_event(cl_event event, const Located& located, Ticket began, bool succeeded) {
   engine().cover({.began = began,
                   .queue = located.placement.queue,
                   .event = event,
                   .order = succeeded ? located.placement.order : std::nullopt,
-                  .finished_only = is_confined(located.queue.get())});
+                  .skips_gated = located.placement.leaky_gates});
 }
 
 bool share_a_context(std::span<const cl_event> events) {
@@ -176,7 +176,8 @@ void cover_transfer(const Queue& queue, std::span<const cl_event> wait_list, Tic
                     bool succeeded) {
   if (!engine().used()) return;
   if (queue.in_order && succeeded) {
-    engine().cover({.began = began, .queue = queue.handle, .finished_only = is_confined(&queue)});
+    engine().cover(
+        {.began = began, .queue = queue.handle, .skips_gated = queue.quirks().overtakes_gates});
   }
   for (cl_event event : wait_list) {
     const cl_int status = poller::status_of(driver(), event);

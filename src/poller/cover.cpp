@@ -5,7 +5,10 @@ namespace clpulse::poller {
 bool Scope::includes(const Command& command) const {
   if (command.undelivered == 0 || !earlier(command.born, began)) return false;
   if (everything_due) return command.finished();
-  if (finished_only && !command.finished() && !command.ending) return false;
+  if (skips_gated && command.gated && !command.finished() && !command.ending &&
+      command.event != event) {
+    return false;
+  }
   if (event == nullptr) return command.track->queue == queue;
   return command.event == event ||
          (command.track->queue == queue && command.track->in_order && order &&

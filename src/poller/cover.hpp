@@ -16,8 +16,8 @@ struct Scope {
   cl_command_queue queue = nullptr;
   cl_event event = nullptr;
   std::optional<Ticket> order;
-  /// Leaves out commands that the engine has not seen end.
-  bool finished_only = false;
+  /// For a driver whose waits pass over gated commands: leaves those out, `event` aside.
+  bool skips_gated = false;
 
   bool includes(const Command& command) const;
   /// Whether a callback in this scope has yet to return.

@@ -253,6 +253,7 @@ std::size_t Poller::settle(Locked& state) {
       told[i].append(taken[i]);
       if (statuses_[i] <= CL_COMPLETE) ++sighting.index;
     }
+    sighting = {};
     state.lock();
   }
   for (std::size_t i = 0; i < count_; ++i) {

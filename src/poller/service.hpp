@@ -23,6 +23,8 @@ struct Service {
   /// Engine::now, and a cover of the queue's commands that were watched before such a ticket.
   Ticket (*now)();
   void (*cover_queue)(cl_command_queue queue, Ticket began);
+  /// poller::time_of_sighting, for listeners that the layer's thread runs.
+  Instant (*time_of_sighting)();
 };
 
 }  // namespace clpulse::poller

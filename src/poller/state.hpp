@@ -83,4 +83,9 @@ struct ThisThread {
 
 ThisThread& this_thread();
 
+/// In an inline listener, when its command was seen to end. Elsewhere, the present.
+inline Instant time_of_sighting() {
+  return this_thread().sighting.at != kAtOnce ? this_thread().sighting.at : steady_now();
+}
+
 }  // namespace clpulse::poller

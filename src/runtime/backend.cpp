@@ -85,6 +85,11 @@ cl_int confirm(cl_event event) {
   return service != nullptr ? service->confirm(event) : clWaitForEvents(1, &event);
 }
 
+poller::Instant time_of_sighting() {
+  const poller::Service* service = layer;
+  return service != nullptr ? service->time_of_sighting() : poller::time_of_sighting();
+}
+
 poller::Ticket now() {
   const poller::Service* service = layer;
   return service != nullptr ? service->now() : own().engine().now();

@@ -25,6 +25,9 @@ std::optional<poller::Times> layer_times(cl_event event);
 /// The driver's own wait on an event that has ended, which is what makes results visible.
 cl_int confirm(cl_event event);
 
+/// poller::time_of_sighting, of whichever engine is in use.
+poller::Instant time_of_sighting();
+
 /// Where a cover begins: it takes in the commands watched so far.
 poller::Ticket now();
 /// Lets the callbacks of an ended event return. With `queue_ahead`, those of its whole queue.

@@ -171,8 +171,7 @@ cl_int Pending::spin() {
 void Pending::settle(cl_int status) {
   if (ended()) return;
   // The engine may tell us late, if its query of the next command blocked.
-  const poller::ThisThread& self = poller::this_thread();
-  const poller::Instant now = self.is_polling ? self.sighting.at : poller::steady_now();
+  const poller::Instant now = backend::time_of_sighting();
   const bool timed = entry_ && status == CL_COMPLETE;
   const auto reading = timed ? queue_->timeline().read(event()) : Timeline::Reading{};
   std::map<ListenerId, Listener> listeners;

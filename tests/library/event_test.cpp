@@ -107,7 +107,7 @@ TEST_CASE("waits let the callbacks of their commands return") {
   CHECK(returned);
 }
 
-TEST_CASE_METHOD(OnQueue, "synchronize covers a callback that came after the record", "[async]") {
+TEST_CASE_METHOD(OnQueue, "synchronize covers a callback that came after the record") {
   std::atomic<bool> returned = false;
   const Work work(queue, 1ms);
   const Event event = queue.record_event(Event({.blocking = GENERATE(false, true)}));
