@@ -104,7 +104,7 @@ void round_trips() {
   Series bare = series("", Under::nothing, {"round-trips"});
   Series ours = series("", Under::layer, {"round-trips"});
   Series lazy = series("on-demand", Under::layer, {"round-trips"});
-  interleave(21, {&bare, &ours, &lazy});
+  interleave(41, {&bare, &ours, &lazy});
   const auto compare = [&](const std::string& work, const Series& one, double target) {
     row(work, one.shown("cost", one.mean("cost"), " µs"),
         bare.shown("cost", bare.mean("cost"), " µs"), one.mean("cost") / bare.mean("cost"), target,

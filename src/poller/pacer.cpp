@@ -29,7 +29,7 @@ void Pacer::restart(Instant now) {
 
 void Pacer::saw_ended(Instant now, std::size_t count) {
   const Duration uncertainty = now - last_pending_;
-  brief_ = waited(now) / static_cast<Duration::rep>(count) < kSpin;
+  brief_ = waited(now) / static_cast<Duration::rep>(count) < 2 * kSpin;
   streaming_ = brief_ && count >= kStreamLength;
   Duration length = waited(now) - uncertainty / 2;
   if (last_pending_ - began_ < earliest_end_ - kFineStep && waited(now) >= earliest_end_) {
