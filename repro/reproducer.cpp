@@ -72,7 +72,8 @@ int main(int argc, char** argv) try {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   char* rest = nullptr;
   const double seconds = argc > 1 ? std::strtod(argv[1], &rest) : 5;
-  if (argc > 2 || !(seconds > 0 && seconds < 1e6) || (rest != nullptr && *rest != '\0')) {
+  const bool in_range = seconds > 0 && seconds < 1e6;
+  if (argc > 2 || !in_range || (rest != nullptr && *rest != '\0')) {
     std::fprintf(stderr, "usage: %s [SECONDS to wait for the callback]\n", argv[0]);
     return 2;
   }

@@ -110,6 +110,7 @@ void add_doctor(CLI::App& app, int& status) {
   doctor.add_option("--device", options->device, "Only devices whose name contains this")
       ->type_name("NAME");
   std::vector<std::string> names;
+  names.reserve(probe::kScenarios.size());
   for (const probe::Scenario& scenario : probe::kScenarios) names.emplace_back(scenario.name);
   doctor.add_option("--scenario", options->scenarios, "Only these rows of the table")
       ->type_name("NAME")

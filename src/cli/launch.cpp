@@ -56,8 +56,9 @@ Ending supervise(const std::vector<std::string>& command) {
     siginfo_t signal{};
     if (sigwaitinfo(&handled, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
     // The terminal signals the whole group, and so has reached the child already.
-    const bool from_terminal = signal.si_code == SI_KERNEL && signal.si_signo != SIGALRM &&
-                               !(signal.si_signo == SIGHUP && getsid(0) == parent);
+    const bool for_us_alone =
+        signal.si_signo == SIGALRM || (signal.si_signo == SIGHUP && getsid(0) == parent);
+    const bool from_terminal = signal.si_code == SI_KERNEL && !for_us_alone;
     if (!from_terminal && signal.si_pid != child) kill(child, signal.si_signo);
   }
   return ending;

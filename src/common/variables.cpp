@@ -18,7 +18,7 @@ void warn_of(const char* name, const std::string& value, const std::string& expe
 std::optional<std::chrono::nanoseconds> parse_seconds(std::string_view text, bool allow_zero) {
   double seconds = 0;
   const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, seconds);
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
   const bool in_range = (seconds > 0 || (allow_zero && seconds == 0)) && seconds <= kMostSeconds;
   if (error != std::errc{} || stop != end || !in_range) return std::nullopt;
   return std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(seconds));

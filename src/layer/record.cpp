@@ -120,7 +120,8 @@ void Records::note_retain(cl_event event) {
 void Records::note_release(Record& record) {
   const Records records;
   std::size_t& references = record.progress_.program_references;
-  if (references != 0 && --references == 0) record.while_referenced_ = nullptr;
+  if (references != 0) --references;
+  if (references == 0) record.while_referenced_ = nullptr;
 }
 
 bool Records::gated(Record& record) {

@@ -327,7 +327,7 @@ Instant Poller::next_poll(const Track& track, Instant now) const {
     pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
   } else if (track.head_is_gated() && !head->has_early) {
     pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestPause);
-  } else if (track.hints_trusted && !head->has_early && !(track.has_strays && !track.in_order) &&
+  } else if (track.hints_trusted && !head->has_early && (track.in_order || !track.has_strays) &&
              pause != 0ns) {
     const bool unarmed = !head->hint_tried && track.in_order;
     if (unarmed) pause = std::min(pause, kSpin);
