@@ -56,7 +56,7 @@ struct Event {
 };
 
 struct Model {
-  Table real;
+  Table real{};
   /// Adds Beignet's other faults to the lazy status.
   bool is_beignet = false;
   std::mutex mutex;

@@ -71,7 +71,7 @@ inline void hand_over(const Table& real, cl_event event, const Submission& asked
 /// A process's one T. Never destroyed, since exit handlers may still call OpenCL.
 template <typename T>
 T& everlasting() {
-  static T& value = *new T;
+  static T& value = *new T();
   return value;
 }
 

@@ -51,7 +51,7 @@ inline std::size_t occurrences(const std::string& text, const std::string& part)
 /// Runs the command, and checks its status and that each of `said` is in its output.
 inline Captured expect_run(const Words& command, int status, const Words& said = {},
                            const Words& environment = {}) {
-  Captured outcome = run(command, environment, std::chrono::seconds(300));
+  Captured outcome = run(command, environment, std::chrono::seconds(200));
   CAPTURE(command, outcome.out, outcome.err, outcome.timed_out);
   CHECK(outcome.status == status);
   for (const std::string& part : said) {
