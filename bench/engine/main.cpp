@@ -21,6 +21,10 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+std::string digits(double value) {
+  return value < 100 ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
+}
+
 // The figures of each run of one command.
 struct Series {
   Words command;
@@ -31,12 +35,13 @@ struct Series {
     return std::accumulate(runs.at(name).begin(), runs.at(name).end(), 0.0) /
            static_cast<double>(runs.at(name).size());
   }
-  /// `centre`, with the quartiles of the runs, and for a time the median p99.
+  /// `centre`, with the 20th and 80th percentiles of the runs, and for a time the median p99.
   std::string shown(const std::string& name, double centre, const std::string& unit) const {
-    const std::string p99 =
-        name == "cost" && runs.contains("p99") ? fmt::format(", p99 {:.4g}", median("p99")) : "";
-    return fmt::format("{:.3g}{} ({:.3g}–{:.3g}{})", centre, unit, quantile(runs.at(name), 0.25),
-                       quantile(runs.at(name), 0.75), p99);
+    const std::string p99 = name == "cost" && runs.contains("p99")
+                                ? fmt::format(", p99 {}", digits(median("p99")))
+                                : "";
+    return fmt::format("{}{} ({}–{}{})", digits(centre), unit, digits(quantile(runs.at(name), 0.2)),
+                       digits(quantile(runs.at(name), 0.8)), p99);
   }
   std::string shown(const std::string& name, const std::string& unit) const {
     return shown(name, median(name), unit);
@@ -171,8 +176,12 @@ void scale() {
   Series one_queue = backlog("10000", "1");
   Series many_queues = backlog("10000", "100");
   Series without = series("", Under::nothing, {"backlog", "none", "1000000", "1", "pinned"});
-  interleave(3, {&few, &many, &one_queue, &many_queues, &without});
+  Series few_without = series("", Under::nothing, {"backlog", "none", "1000", "1", "pinned"});
+  interleave(3, {&few, &many, &one_queue, &many_queues, &without, &few_without});
   ratio_row("1,000,000 pending, against 1,000", many, few, "cost", 1.5);
+  fmt::print("| The same for bare POCL, with no callbacks | {} | {} | {:.3g}× | | |\n",
+             without.shown("cost", " µs"), few_without.shown("cost", " µs"),
+             without.median("cost") / few_without.median("cost"));
   ratio_row("100 queues, against 1", many_queues, one_queue, "cost", 1.5);
   row("Bytes for each pending callback", many.shown("bytes", ""), without.shown("bytes", ""),
       many.median("bytes") - without.median("bytes"), 128, "");

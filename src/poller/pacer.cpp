@@ -98,7 +98,7 @@ Duration Pacer::pause(Instant now) const {
 }
 
 Duration Pacer::pause_with_hint(Instant now) const {
-  return std::clamp<Duration>(waited(now) / 2, 2ms, kLongestPause);
+  return std::clamp<Duration>(waited(now), 4ms, kLongestPause);
 }
 
 }  // namespace clpulse::poller

@@ -79,7 +79,8 @@ void Poller::visit(Locked& state, Track& track) {
     saw_brief_ = eager && track.pacer.brief() && !track.pacer.streaming();
   } else {
     track.pacer.saw_pending(asked);
-    if (track.in_order && track.pacer.waited(now) >= kSpin) arm_hint(state, track);
+    const bool spinning = track.pacer.brief() && track.pacer.waited(now) < kSpin;
+    if (track.in_order && !spinning) arm_hint(state, track);
   }
   if (track.needs_polling()) state->ledger.schedule(track, next_poll(track, now));
 }
