@@ -1,7 +1,9 @@
 // A program may free in a destructor callback what its event callbacks read, so those run first.
 
 #include <deque>
+#include <map>
 #include <memory>
+#include <vector>
 
 #include "layer/confinement.hpp"
 #include "layer/device.hpp"
@@ -49,6 +51,38 @@ class Postponed {
   Guarded<std::deque<std::pair<poller::Notify, void*>>> waiting_;
 };
 
+// The driver thread cannot wait for callbacks, so it leaves a buffer's destructor callbacks to the
+// thread that is releasing it.
+class ConfinedReleases {
+ public:
+  void begin(const void* object) { ++(*releases_.lock())[object].threads; }
+
+  bool take(const void* object, void* destructor) noexcept try {
+    auto releases = releases_.lock();
+    const auto found = releases->find(object);
+    if (found == releases->end()) return false;
+    found->second.destructors.push_back(destructor);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+
+  /// The last thread to end its release gets the destructors, so that they keep their order.
+  std::vector<void*> end(const void* object) {
+    auto releases = releases_.lock();
+    const auto found = releases->find(object);
+    if (--found->second.threads != 0) return {};
+    return std::move(releases->extract(found).mapped().destructors);
+  }
+
+ private:
+  struct Release {
+    std::size_t threads = 0;
+    std::vector<void*> destructors;
+  };
+  Guarded<std::map<const void*, Release>> releases_;
+};
+
 template <typename Object>
 struct Destructor {
   Object object;
@@ -63,8 +97,12 @@ struct Destructor {
     owned->notify(owned->object, owned->data);
   }
 
-  static void CL_CALLBACK on_destroyed(Object /*object*/, void* destructor) {
+  static void CL_CALLBACK on_destroyed(Object object, void* destructor) {
     const poller::ThisThread& thread = poller::this_thread();
+    if (std::is_same_v<Object, cl_mem> && thread.is_polling && !in_programs_release &&
+        per_process<ConfinedReleases>().take(object, destructor)) {
+      return;
+    }
     auto& postponed = per_process<Postponed>();
     if (FailureGuard::held_by_this_thread()) {
       // The destructor may need a lock that a thread waiting for the guard holds.
@@ -90,19 +128,28 @@ template <auto Slot, typename Object>
 cl_int set_destructor(Object object, void(CL_CALLBACK* notify)(Object, void*), void* data) {
   if (notify == nullptr) return (driver().*Slot)(object, notify, data);
   any_destructor = true;
-  per_process<Postponed>();  // So that the callback need not allocate it.
+  per_process<Postponed>();  // So that the callback need not allocate these.
+  per_process<ConfinedReleases>();
   auto* destructor = new Destructor<Object>{object, notify, data};
   const cl_int error = (driver().*Slot)(object, Destructor<Object>::on_destroyed, destructor);
   if (error != CL_SUCCESS) delete destructor;
   return error;
 }
 
-cl_int CL_API_CALL release_memory(cl_mem memory) {
+cl_int release_memory(cl_mem memory) {
   if (!any_destructor.load(std::memory_order_relaxed)) return driver().clReleaseMemObject(memory);
-  // There the destructor would run on the driver thread, which cannot wait for callbacks.
-  if (has_confined_driver(memory)) engine().cover_due();
+  const bool confined = has_confined_driver(memory);
+  if (confined) {
+    engine().cover_due();  // Where work runs inside a flush, the release may not be the last.
+    per_process<ConfinedReleases>().begin(memory);
+  }
   const bool nested = std::exchange(in_programs_release, true);
   const cl_int error = driver().clReleaseMemObject(memory);
+  if (confined) {
+    for (void* destructor : per_process<ConfinedReleases>().end(memory)) {
+      Destructor<cl_mem>::on_destroyed(memory, destructor);
+    }
+  }
   in_programs_release = nested;
   return error;
 }
@@ -114,7 +161,7 @@ void hook_destructors(Driver& table) {
       boundary<set_destructor<&Driver::clSetMemObjectDestructorCallback, cl_mem>>;
   table.clSetContextDestructorCallback =
       boundary<set_destructor<&Driver::clSetContextDestructorCallback, cl_context>>;
-  table.clReleaseMemObject = release_memory;
+  table.clReleaseMemObject = boundary<release_memory>;
 }
 
 }  // namespace clpulse::layer
