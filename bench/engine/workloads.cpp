@@ -1,7 +1,6 @@
 #include "engine/workloads.hpp"
 
 #include <malloc.h>
-#include <sched.h>
 #include <sys/resource.h>
 
 #include <atomic>
@@ -10,6 +9,7 @@
 #include <random>
 
 #include "engine/baseline_poller.hpp"
+#include "statistics.hpp"
 
 namespace clpulse::bench {
 namespace {
@@ -19,6 +19,21 @@ using probe::Held;
 using probe::ok;
 using probe::Rig;
 using Arguments = std::vector<std::string>;
+
+// What lasts from turn to turn.
+struct Stage {
+  Stage(cl_device_id device, Arguments its_arguments)
+      : rig(device), arguments(std::move(its_arguments)) {}
+
+  cl_command_queue queue(std::size_t index = 0, cl_command_queue_properties properties = 0) {
+    while (queues.size() <= index) queues.push_back(rig.queue(properties));
+    return queues[index];
+  }
+
+  Rig rig;
+  const Arguments arguments;
+  std::vector<cl_command_queue> queues;
+};
 
 double microseconds_on(clockid_t clock) {
   timespec time{};
@@ -85,52 +100,80 @@ cl_event enqueue_sleep(cl_command_queue queue, double length, std::atomic<double
   return event;
 }
 
-void launch_unseen(Rig& rig, cl_command_queue queue) {
+void launch(cl_command_queue queue, cl_kernel kernel, cl_event* event) {
   const std::size_t size = 1;
-  ok(clEnqueueNDRangeKernel(queue, rig.kernel(), 1, nullptr, &size, &size, 0, nullptr, nullptr),
+  ok(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &size, &size, 0, nullptr, event),
      "clEnqueueNDRangeKernel");
 }
 
-// Microseconds for each command, in bursts that end with clFinish: the median burst.
-Figures stream(Rig& rig, const Arguments& arguments) {
+// stream callbacks|none: microseconds for each command, in bursts that end with clFinish.
+Figures stream(Stage& stage) {
   constexpr int kBurst = 1000;
-  const bool with_callbacks = arguments.at(1) == "callbacks";
-  cl_command_queue queue = rig.queue();
+  const bool with_callbacks = stage.arguments.at(1) == "callbacks";
+  cl_command_queue queue = stage.queue();
+  cl_kernel kernel = stage.rig.kernel();
   Counter counter;
   std::vector<double> costs;
-  rig.kernel();
-  while (costs.size() < 15) {
-    const Stopwatch stopwatch;
-    if (with_callbacks) counter.expect(kBurst);
+  while (costs.size() < 4) {
+    const double began = now();
+    counter.expect(kBurst);
     for (int i = 0; i < kBurst; ++i) {
-      with_callbacks ? counter.count(Held(rig.launch(queue))) : launch_unseen(rig, queue);
+      cl_event event = nullptr;
+      launch(queue, kernel, with_callbacks ? &event : nullptr);
+      if (with_callbacks) counter.count(Held(event));
     }
     ok(clFinish(queue), "clFinish");
     if (with_callbacks) counter.await();
-    costs.push_back(stopwatch.wall() / kBurst);
+    costs.push_back((now() - began) / kBurst);
   }
-  return {{"cost", quantile(costs, 0.5)}, {"p99", quantile(costs, 0.99)}};
+  return {{"cost", mean(costs)}};
 }
 
-Figures round_trips(Rig& rig, const Arguments& /*arguments*/) {
-  cl_command_queue queue = rig.queue();
+// reported BURST [by-hand]: the same with no events and no profiling, unless it times itself.
+Figures reported(Stage& stage) {
+  constexpr std::size_t kLaunches = 4000;
+  const bool by_hand = stage.arguments.back() == "by-hand";
+  cl_command_queue queue = stage.queue(0, by_hand ? CL_QUEUE_PROFILING_ENABLE : 0);
+  cl_kernel kernel = stage.rig.kernel();
+  std::vector<cl_event> events(std::stoul(stage.arguments.at(1)));
+  std::size_t launched = 0;
+  const double began = now();
+  for (; launched < std::min(kLaunches, 1000 * events.size()); launched += events.size()) {
+    for (cl_event& event : events) launch(queue, kernel, by_hand ? &event : nullptr);
+    ok(clFinish(queue), "clFinish");
+    if (!by_hand) continue;
+    for (const Held event : events) {
+      probe::time_of(event, CL_PROFILING_COMMAND_START);
+      probe::time_of(event, CL_PROFILING_COMMAND_END);
+    }
+  }
+  // This question makes clpulse write all that it holds, so no work is left to another's turn.
+  info_of<cl_uint>(clGetCommandQueueInfo, queue, CL_QUEUE_REFERENCE_COUNT);
+  return {{"cost", (now() - began) / static_cast<double>(launched)}};
+}
+
+Figures round_trips(Stage& stage) {
+  cl_command_queue queue = stage.queue();
+  cl_kernel kernel = stage.rig.kernel();
   Counter counter;
   std::vector<double> times;
-  rig.kernel();
-  while (times.size() < 1500) {
+  while (times.size() < 300) {
     const double began = now();
     counter.expect(1);
-    const Held event = rig.launch(queue);
+    cl_event launched = nullptr;
+    launch(queue, kernel, &launched);
+    const Held event = launched;
     counter.count(event);
     ok(clFlush(queue), "clFlush");
     counter.await();
     times.push_back(now() - began);
   }
-  return {{"cost", quantile(times, 0.5)}, {"p99", quantile(times, 0.99)}};
+  return {{"cost", median(times)}, {"p99", quantile(times, 0.99)}};
 }
 
 // delays callbacks|baseline LENGTH|random|alternating COUNT: from a command's end to its callback.
-Figures delays(Rig& rig, const Arguments& arguments) {
+Figures delays(Stage& stage) {
+  const Arguments& arguments = stage.arguments;
   std::optional<BaselinePoller> baseline;
   if (arguments.at(1) == "baseline") baseline.emplace();
   std::mt19937 random(std::random_device{}());
@@ -139,7 +182,7 @@ Figures delays(Rig& rig, const Arguments& arguments) {
     if (arguments.at(2) != "random") return std::stod(arguments[2]);
     return 100 * std::pow(200, std::uniform_real_distribution<>()(random));  // 0.1 to 20 ms.
   };
-  cl_command_queue queue = rig.queue();
+  cl_command_queue queue = stage.queue();
   Counter counter;
   std::vector<double> late;
   std::vector<double> shares;
@@ -158,14 +201,14 @@ Figures delays(Rig& rig, const Arguments& arguments) {
     late.push_back(counter.await() - ended);
     shares.push_back(late.back() / std::max(200.0, 0.03 * length));
   }
-  return {{"cost", quantile(late, 0.5)},
+  return {{"cost", median(late)},
           {"p99", quantile(late, 0.99)},
           {"cpu", stopwatch.cpu_percent()},
           {"share", quantile(shares, 0.99)}};
 }
 
-Figures finishes(Rig& rig, const Arguments& /*arguments*/) {
-  cl_command_queue queue = rig.queue();
+Figures finishes(Stage& stage) {
+  cl_command_queue queue = stage.queue();
   std::atomic<double> ended = 0;
   std::vector<double> times;
   const Stopwatch stopwatch;
@@ -202,10 +245,10 @@ long sleeps_so_far() {
   return all.ru_nvcsw - own.ru_nvcsw;
 }
 
-Figures idling(Rig& rig, const Arguments& /*arguments*/) {
-  cl_command_queue queue = rig.queue();
+Figures idling(Stage& stage) {
+  cl_command_queue queue = stage.queue();
   Counter counter;
-  const Held gate = rig.gate();
+  const Held gate = stage.rig.gate();
   enqueue_backlog({queue}, gate, 10000, &counter);
   const Stopwatch stopwatch;
   std::this_thread::sleep_for(1s);
@@ -218,42 +261,46 @@ Figures idling(Rig& rig, const Arguments& /*arguments*/) {
   return {{"cpu", cpu}, {"wakeups", static_cast<double>(sleeps_so_far() - before)}};
 }
 
-double heap_bytes() { return static_cast<double>(mallinfo2().uordblks + mallinfo2().hblkhd); }
+double heap_bytes() {
+  const auto heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd);
+}
 
-// backlog callbacks|none SIZE QUEUES: for each command, the bytes while all are pending, and the
-// microseconds from its enqueue to its callback.
-Figures backlog(Rig& rig, const Arguments& arguments) {
-  const bool with_callbacks = arguments.at(1) == "callbacks";
-  const std::size_t size = std::stoul(arguments.at(2));
-  std::vector<cl_command_queue> queues(std::stoul(arguments.at(3)));
-  for (cl_command_queue& queue : queues) queue = rig.queue();
+// backlog callbacks|none SIZE QUEUES TOTAL: for each command, the bytes while all are pending, and
+// the microseconds from its enqueue to its callback.
+Figures backlog(Stage& stage) {
+  const bool with_callbacks = stage.arguments.at(1) == "callbacks";
+  const std::size_t size = std::stoul(stage.arguments.at(2));
+  stage.queue(std::stoul(stage.arguments.at(3)) - 1);
   Counter counter;
   std::vector<double> costs;
   double bytes = 0;
   // Small backlogs reuse their memory, so large ones do too: page faults are not our cost.
   mallopt(M_TRIM_THRESHOLD, -1);
-  while (costs.size() < 3 || costs.size() * size < 50000) {
-    const Held gate = rig.gate();
-    const double heap = heap_bytes();
-    const Stopwatch stopwatch;
-    enqueue_backlog(queues, gate, size, with_callbacks ? &counter : nullptr);
+  while (costs.size() * size < std::stoul(stage.arguments.at(4))) {
+    const Held gate = stage.rig.gate();
+    const double heap = costs.empty() ? heap_bytes() : 0;
+    const double began = now();
+    enqueue_backlog(stage.queues, gate, size, with_callbacks ? &counter : nullptr);
+    const double enqueuing = now() - began;
     if (costs.empty()) bytes = (heap_bytes() - heap) / static_cast<double>(size);
+    const double opened = now();
     ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
     if (with_callbacks) counter.await();
-    for (cl_command_queue queue : queues) ok(clFinish(queue), "clFinish");
-    costs.push_back(stopwatch.wall() / static_cast<double>(size));
+    for (cl_command_queue queue : stage.queues) ok(clFinish(queue), "clFinish");
+    costs.push_back((enqueuing + now() - opened) / static_cast<double>(size));
   }
-  return {{"cost", quantile(costs, 0.5)}, {"bytes", bytes}};
+  return {{"cost", mean(costs)}, {"bytes", bytes}};
 }
 
 // The heap after a million commands, less the heap after a tenth of them, in kB.
-Figures endurance(Rig& rig, const Arguments& /*arguments*/) {
-  cl_command_queue queue = rig.queue();
+Figures endurance(Stage& stage) {
+  cl_command_queue queue = stage.queue();
   Counter counter;
   double early = 0;
   for (int thousand = 1; thousand <= 1000; ++thousand) {
     counter.expect(1000);
-    for (int i = 0; i < 1000; ++i) counter.count(Held(rig.tiny(queue)));
+    for (int i = 0; i < 1000; ++i) counter.count(Held(stage.rig.tiny(queue)));
     ok(clFinish(queue), "clFinish");
     counter.await();
     if (thousand == 100) early = heap_bytes();
@@ -263,21 +310,15 @@ Figures endurance(Rig& rig, const Arguments& /*arguments*/) {
 
 }  // namespace
 
-Figures run_workload(const Arguments& arguments) {
-  if (arguments.back() == "pinned") {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    sched_setaffinity(0, sizeof one, &one);
-  }
-  const std::map<std::string, Figures (*)(Rig&, const Arguments&)> workloads{
-      {"stream", stream},      {"round-trips", round_trips}, {"delays", delays},
-      {"finishes", finishes},  {"idling", idling},           {"backlog", backlog},
-      {"endurance", endurance}};
+void serve_workload(const Arguments& arguments, const std::function<void(const Turn&)>& serve) {
+  const std::map<std::string, Figures (*)(Stage&)> workloads{
+      {"stream", stream},   {"reported", reported},  {"round-trips", round_trips},
+      {"delays", delays},   {"finishes", finishes},  {"idling", idling},
+      {"backlog", backlog}, {"endurance", endurance}};
   const std::vector<cl_device_id> devices = probe::all_devices();
-  probe::expect(!devices.empty(), "no OpenCL device; install pocl-opencl-icd");
-  Rig rig(devices.front());
-  return workloads.at(arguments.at(0))(rig, arguments);
+  if (devices.empty()) throw std::runtime_error("no OpenCL device; install pocl-opencl-icd");
+  Stage stage(devices.front(), arguments);
+  serve([&] { return workloads.at(arguments.at(0))(stage); });
 }
 
 }  // namespace clpulse::bench

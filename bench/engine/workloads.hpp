@@ -1,7 +1,7 @@
-// The measuring side: one process runs one workload, and prints its figures as "name value" lines.
+// What a contender's process does.
 #pragma once
 
-#include <algorithm>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -9,14 +9,10 @@
 namespace clpulse::bench {
 
 using Figures = std::map<std::string, double>;
+using Turn = std::function<Figures()>;
 
-/// `arguments` are the workload's name and its parameters.
-Figures run_workload(const std::vector<std::string>& arguments);
-
-inline double quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values.at(
-      static_cast<std::size_t>(share * static_cast<double>(values.size() - 1) + 0.499));
-}
+/// Prepares the workload that `arguments` name, and gives `serve` the function that runs a turn.
+void serve_workload(const std::vector<std::string>& arguments,
+                    const std::function<void(const Turn&)>& serve);
 
 }  // namespace clpulse::bench
