@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "poller/delivery.hpp"
 #include "poller/thread.hpp"
@@ -27,6 +28,12 @@ bool has_work(State& state) {
 // The last thread never delivers, so that tracking and waits go on when all others are blocked.
 bool leader_may_deliver(const Roster& roster) {
   return roster.threads <= kMostBlockedCallbacks || roster.standby != Standby::none;
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  // It fails only where there are more than the set can hold.
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
 }  // namespace
@@ -108,19 +115,22 @@ void Crew::lead(Locked& state, std::uint64_t term) {
   Ledger& ledger = state->ledger;
   Instant last_pass = kAtOnce;
   Instant spin_until = kAtOnce;
+  Spinner spinner(usable_cores());
   while (roster.term == term && !roster.dismissed) {
     const bool deliverable = ledger.has_ready() && leader_may_deliver(roster);
     const Instant now = clock_();
     if (now >= state->resume_at) state->resume();
+
     if (!state->stopped && now >= ledger.next_pass &&
         !(deliverable && now < last_pass + kDeliveryRun)) {
-      poller_.pass(state);
+      poller_.pass(state, spinner.allowed(now, sched_getcpu() == roster.clients_core));
       last_pass = clock_();
       // A program whose commands are this short is likely to be back before a sleep would pay.
       if (ledger.has_ready()) spin_until = poller_.saw_brief() ? last_pass + kSpin : kAtOnce;
       if (ledger.has_ready() || ledger.next_pass > last_pass) continue;
       state.unlock();
       sched_yield();  // The command may need this very core.
+      spinner.yielded(last_pass, clock_());
       state.lock();
     } else if (deliverable) {
       roster.leader_away = true;
@@ -130,21 +140,37 @@ void Crew::lead(Locked& state, std::uint64_t term) {
       }
       deliver_one(state, driver_, clock_);
       if (roster.term == term) roster.leader_away = false;
+    } else if (ledger.next_pass == kNever && now < spin_until && !spinner.barred(now)) {
+      linger(state, spinner, spin_until);
     } else {
-      rest(state, ledger.next_pass == kNever && now < spin_until ? spin_until : kAtOnce);
+      rest(state);
     }
   }
 }
 
-void Crew::rest(Locked& state, Instant spin_until) {
+// No alert ends a nap: the thread would be woken while the client still has its core.
+void Crew::linger(Locked& state, Spinner& spinner, Instant until) {
+  state->roster.leader_wakes_at = kNever;
+  alerted_.store(false, std::memory_order_relaxed);
+  const int clients_core = state->roster.clients_core;
+  state.unlock();
+  for (Instant now = clock_(); now < until && !alerted_.load(std::memory_order_relaxed);
+       now = clock_()) {
+    if (spinner.allowed(now, sched_getcpu() == clients_core)) {
+      sched_yield();
+      spinner.yielded(now, clock_());
+    } else {
+      std::this_thread::sleep_for(kNap);
+    }
+  }
+  state.lock();
+  state->roster.leader_wakes_at = kAtOnce;
+}
+
+void Crew::rest(Locked& state) {
   const Instant until = state->stopped ? state->resume_at : state->ledger.next_pass;
   state->roster.leader_wakes_at = until;
-  if (spin_until != kAtOnce) {
-    alerted_.store(false, std::memory_order_relaxed);
-    state.unlock();
-    while (!alerted_.load(std::memory_order_relaxed) && clock_() < spin_until) sched_yield();
-    state.lock();
-  } else if (until == kNever) {
+  if (until == kNever) {
     leader_bell_.wait(state.native());
   } else {
     leader_bell_.wait_for(state.native(), until - clock_());

@@ -4,6 +4,7 @@
 #include <condition_variable>
 
 #include "poller/poller.hpp"
+#include "poller/spinner.hpp"
 
 namespace clpulse::poller {
 
@@ -34,7 +35,9 @@ class Crew {
   bool call_standby(Roster& roster);
   void work();
   void lead(Locked& state, std::uint64_t term);
-  void rest(Locked& state, Instant spin_until);
+  /// Stays close at hand, until alerted.
+  void linger(Locked& state, Spinner& spinner, Instant until);
+  void rest(Locked& state);
   /// True if it deposed the leader.
   bool stand_by(Locked& state);
 

@@ -1,5 +1,7 @@
 #include "poller/engine.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <thread>
 #include <utility>
@@ -71,7 +73,8 @@ void Engine::alert_and_unlock(Locked& state) {
 }
 
 cl_int Engine::watch(const Request& request, const Placement& placement) noexcept {
-  this_thread().is_client = true;
+  ThisThread& self = this_thread();
+  self.is_client = true;
   if (const cl_int error = driver_.clRetainEvent(request.event); error != CL_SUCCESS) return error;
   Ledger::References spare{request.event};
 
@@ -82,6 +85,7 @@ cl_int Engine::watch(const Request& request, const Placement& placement) noexcep
     if (driver_.clRetainCommandQueue(placement.queue) == CL_SUCCESS) spare.queue = placement.queue;
     state.lock();
   }
+  if (!self.is_ours) state->roster.clients_core = sched_getcpu();
   const Command* known = state->ledger.find(request.event);
   const bool over = known != nullptr && known->finished() && request.listener != Listener::callback;
   const cl_int status = over ? known->status : CL_QUEUED;
@@ -312,7 +316,7 @@ void Engine::resume() noexcept {
 Instant Engine::poll() {
   Locked state = state_.lock();
   this_thread().is_client = true;
-  poller_.pass(state);
+  poller_.pass(state, true);
   return state->ledger.next_pass;
 }
 

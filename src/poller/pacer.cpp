@@ -9,6 +9,9 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFineStep = 12us;
 constexpr std::size_t kStreamLength = 4;
+constexpr Duration kBriefestCommand = 1us;
+constexpr Duration kLongestStreamPause = 500us;
+constexpr Duration kStreamEnded = 4ms;
 constexpr std::uint32_t kMostEvidence = 96;
 
 Duration blind_step(Duration waited) {
@@ -95,6 +98,11 @@ Duration Pacer::pause(Instant now) const {
   if (age < earliest_end_ - kFineStep) return earliest_end_ - age;
   const Duration fine = std::max(kFineStep, (latest_end_ - earliest_end_) / 12);
   return std::min(std::max(fine, (age - latest_end_) / 2), blind);
+}
+
+Duration Pacer::pause_for_backlog(Instant now, std::size_t backlog) const {
+  if (!streaming_ || waited(now) > kStreamEnded) return 0ns;
+  return std::min(static_cast<Duration::rep>(backlog) * kBriefestCommand, kLongestStreamPause);
 }
 
 Duration Pacer::pause_with_hint(Instant now) const {

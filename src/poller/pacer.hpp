@@ -17,6 +17,9 @@ inline constexpr Duration kRecorderPause = std::chrono::milliseconds(4);
 /// How long a brief command is polled without sleeping. It outlasts a round trip on a busy machine.
 inline constexpr Duration kSpin = std::chrono::microseconds(150);
 
+/// The pause that takes the place of a spin where none is allowed.
+inline constexpr Duration kNap = std::chrono::microseconds(10);
+
 /// Decides when to look at one queue's oldest command again.
 ///
 /// With no pattern to go by, it polls often enough to be at most about 100 µs or 2% late. When the
@@ -43,7 +46,9 @@ class Pacer {
 
   /// How long to leave the queue alone. Zero means spin.
   Duration pause(Instant now) const;
-  /// The same when the driver's callback is expected to end the pause.
+  /// The least pause with `backlog` commands pending. A stream takes a while to get through them.
+  Duration pause_for_backlog(Instant now, std::size_t backlog) const;
+  /// The pause when the driver's callback is expected to end it.
   Duration pause_with_hint(Instant now) const;
 
  private:

@@ -20,7 +20,8 @@ bool worth_a_hint(const Track& track) {
 
 }  // namespace
 
-void Poller::pass(Locked& state) {
+void Poller::pass(Locked& state, bool may_spin) {
+  may_spin_ = may_spin;
   Ledger& ledger = state->ledger;
   ++state->passes_begun;
   this_thread().is_polling = true;
@@ -79,7 +80,7 @@ void Poller::visit(Locked& state, Track& track) {
     saw_brief_ = eager && track.pacer.brief() && !track.pacer.streaming();
   } else {
     track.pacer.saw_pending(asked);
-    const bool spinning = track.pacer.brief() && track.pacer.waited(now) < kSpin;
+    const bool spinning = may_spin_ && track.pacer.brief() && track.pacer.waited(now) < kSpin;
     if (track.in_order && !spinning) arm_hint(state, track);
   }
   if (track.needs_polling()) state->ledger.schedule(track, next_poll(track, now));
@@ -322,8 +323,10 @@ Instant Poller::next_sweep(const Track& track, Instant now) const {
 
 Instant Poller::next_poll(const Track& track, Instant now) const {
   const Command* head = track.pending.front();
-  Duration pause = track.pacer.pause(now);
+  Duration pause =
+      std::max(track.pacer.pause(now), track.pacer.pause_for_backlog(now, track.eager));
   if (head == nullptr) return now;
+  if (pause == 0ns && !may_spin_) pause = kNap;
   if (track.eager == 0) {
     pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
   } else if (track.head_is_gated() && !head->has_early) {

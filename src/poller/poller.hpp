@@ -16,8 +16,9 @@ class Poller {
   Poller(const Driver& driver, Clock clock, Notify hint, void* hint_data)
       : driver_(driver), clock_(clock), hint_(hint), hint_data_(hint_data) {}
 
-  /// Drops the lock around every driver call.
-  void pass(Locked& state);
+  /// Drops the lock around every driver call. Without `may_spin`, brief commands get naps and
+  /// hints.
+  void pass(Locked& state, bool may_spin);
   /// Whether the last command to end was too short to sleep on, with someone waiting for it.
   bool saw_brief() const { return saw_brief_; }
 
@@ -48,6 +49,7 @@ class Poller {
   Clock clock_;
   Notify hint_;
   void* hint_data_;
+  bool may_spin_ = true;
   bool saw_brief_ = false;
   bool left_backlog_ = false;
 

@@ -22,6 +22,7 @@ struct Roster {
   std::uint64_t deliveries = 0;  ///< By leaders.
   bool leader_away = false;      ///< In a callback.
   Instant leader_wakes_at = kAtOnce;
+  int clients_core = -1;  ///< Where the latest request was made.
   enum class Standby { none, parked, watching } standby = Standby::none;
   bool dismissed = false;
 };

@@ -1,9 +1,10 @@
-// The pacer on a scripted clock: how late it sees an end, and how many looks that takes.
+// Pacing on a scripted clock: how late an end is seen, how many looks that takes, and when to spin.
 
 #include <algorithm>
 #include <random>
 
 #include "poller/pacer.hpp"
+#include "poller/spinner.hpp"
 #include "support/catch.hpp"
 
 namespace {
@@ -63,3 +64,37 @@ TEST_CASE("unpredictable lengths are seen within 200 µs or 3%, 99 times in 100"
 }
 
 TEST_CASE("a long wait backs off") { CHECK(pace({1h}).looks[0] < 1h / kLongestPause + 600); }
+
+TEST_CASE("a deep backlog lengthens the pause only while a stream lasts") {
+  Pacer pacer;
+  const Instant began(1h);
+  pacer.begin(began);
+  CHECK(pacer.pause_for_backlog(began, 1000) == 0ns);
+  const Instant now = began + 100us;
+  pacer.saw_ended(now, 50);
+  CHECK(pacer.pause_for_backlog(now, 10) <= pacer.pause(now));
+  CHECK(pacer.pause_for_backlog(now, 1'000'000) == 500us);
+  CHECK(pacer.pause_for_backlog(now + 5ms, 1000) == 0ns);
+}
+
+TEST_CASE("with two cores, only the client's is spun on") {
+  const Instant now(1h);
+  CHECK(Spinner(2).allowed(now, true));
+  CHECK_FALSE(Spinner(2).allowed(now, false));
+  CHECK(Spinner(8).allowed(now, false));
+}
+
+TEST_CASE("a core that others keep is spun on ever more rarely, unless it is the only one") {
+  const int cores = GENERATE(1, 2, 8);
+  Spinner spinner(cores);
+  int yields = 0;
+  Instant now(1h);
+  for (; now < Instant(1h + 3s); now += 3ms) {
+    if (!spinner.allowed(now, true)) continue;
+    spinner.yielded(now, now + 3ms);
+    ++yields;
+  }
+  CHECK((cores == 1 ? yields == 1000 : yields < 20));
+  spinner.yielded(now + 1s, now + 1s + 20us);
+  CHECK(spinner.allowed(now + 1s + 20us, true));
+}
