@@ -68,6 +68,13 @@ class Groups {
     race({&bare, &ours, &lazy}, schedule, folder_);
     print_ratio("Round trip", ours, bare, schedule, 1.25, Ratio::of_means);
     print_ratio("Round trip, on demand", lazy, bare, schedule, 1.5, Ratio::of_means);
+
+    const Schedule shorter{.processes = 10, .turns = 10, .warm_up = true};
+    Contender bare_spinning{{}, {"round-trips", "spinning"}};
+    Contender ours_spinning{layer(), bare_spinning.workload};
+    race({&bare_spinning, &ours_spinning}, shorter, folder_);
+    print_ratio("Round trip, to a waiter that spins", ours_spinning, bare_spinning, shorter, {},
+                Ratio::of_means);
   }
 
   void steady(const std::string& label, const Words& length_and_count, double cpu_target) {

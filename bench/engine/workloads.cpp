@@ -8,6 +8,7 @@
 #include <optional>
 #include <random>
 
+#include "common/guarded.hpp"
 #include "engine/baseline_poller.hpp"
 #include "statistics.hpp"
 
@@ -58,6 +59,10 @@ class Counter {
   void expect(std::size_t count) { left_ = count; }
   void count(cl_event event) {
     ok(clSetEventCallback(event, CL_COMPLETE, add, this), "clSetEventCallback");
+  }
+
+  void spin() const {
+    while (left_ != 0) relax();
   }
 
   /// Returns when the last callback began.
@@ -152,6 +157,7 @@ Figures reported(Stage& stage) {
   return {{"cost", (now() - began) / static_cast<double>(launched)}};
 }
 
+// round-trips [spinning]: from a launch to a waiter that its callback wakes.
 Figures round_trips(Stage& stage) {
   cl_command_queue queue = stage.queue();
   cl_kernel kernel = stage.rig.kernel();
@@ -165,6 +171,7 @@ Figures round_trips(Stage& stage) {
     const Held event = launched;
     counter.count(event);
     ok(clFlush(queue), "clFlush");
+    if (stage.arguments.back() == "spinning") counter.spin();
     counter.await();
     times.push_back(now() - began);
   }
@@ -308,6 +315,16 @@ Figures endurance(Stage& stage) {
   return {{"growth", (heap_bytes() - early) / 1000}};
 }
 
+// Without this, each contender would have one layout of the heap in all its processes, and POCL's
+// speed depends on that layout by some percent.
+std::vector<std::string> scatter_heap() {
+  std::mt19937 random(std::random_device{}());
+  std::vector<std::string> blocks(random() % 2000);
+  for (std::string& block : blocks) block.resize(random() % 1000);
+  std::erase_if(blocks, [&](const std::string&) { return random() % 2 == 0; });
+  return blocks;
+}
+
 }  // namespace
 
 void serve_workload(const Arguments& arguments, const std::function<void(const Turn&)>& serve) {
@@ -315,6 +332,7 @@ void serve_workload(const Arguments& arguments, const std::function<void(const T
       {"stream", stream},   {"reported", reported},  {"round-trips", round_trips},
       {"delays", delays},   {"finishes", finishes},  {"idling", idling},
       {"backlog", backlog}, {"endurance", endurance}};
+  const std::vector<std::string> clutter = scatter_heap();
   const std::vector<cl_device_id> devices = probe::all_devices();
   if (devices.empty()) throw std::runtime_error("no OpenCL device; install pocl-opencl-icd");
   Stage stage(devices.front(), arguments);

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "common/enqueue_calls.hpp"
 #include "simulate/simulation.hpp"
 
 namespace clpulse::simulate {
@@ -19,7 +20,7 @@ Stamps spoil(cl_command_type type, const Stamps& truth) {
   const cl_ulong draw = truth.queued * 0x9E3779B97F4A7C15 >> 40;
   const auto [queued, submitted, started, ended] = truth;
   if (type == CL_COMMAND_FILL_BUFFER) return truth;
-  if (type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER) {
+  if (is_marker(type)) {
     return draw % 2 == 0 ? Stamps{} : Stamps{queued, queued + 1, queued + 2, queued + 3};
   }
   constexpr cl_ulong kFrozen = 1'000'000'007;

@@ -8,10 +8,6 @@
 namespace clpulse::simulate::lazy {
 namespace {
 
-bool is_marker(cl_command_type type) {
-  return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
-}
-
 // On a real queue of its own, a command neither waits for the others nor holds them back.
 cl_int submit_aside(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,
                     cl_event latch, Submit submit, EventPtr& event) {

@@ -30,6 +30,7 @@ inline constexpr std::size_t kNeverBlocks = 0;
 
 /// Stands in for the function in `Slot`. `Hook` has `next()`, the table to call, and
 /// `enqueue<Slot, Type>(arguments, asked, submit)`, which gets all the arguments as a tuple.
+/// `submit` converts to Submit, and may also be given another table to call.
 ///
 /// All begin with the queue and end with the wait list and the event. The two maps add an error
 /// output, and return a pointer.
@@ -46,7 +47,8 @@ Result CL_API_CALL enqueue_call(Args... args) {
   if constexpr (BlockingAt != kNeverBlocks) asked.blocking = std::get<BlockingAt>(arguments);
 
   [[maybe_unused]] void* mapped = nullptr;
-  const auto submit = [&](const Submission& submission) {
+  const auto submit = [&](const Submission& submission,
+                          const cl_icd_dispatch& table = Hook::next()) {
     auto changed = arguments;
     std::get<0>(changed) = submission.queue;
     if constexpr (BlockingAt != kNeverBlocks) std::get<BlockingAt>(changed) = submission.blocking;
@@ -56,10 +58,10 @@ Result CL_API_CALL enqueue_call(Args... args) {
     if constexpr (kIsMap) {
       cl_int map_error = CL_SUCCESS;
       std::get<kEventAt + 1>(changed) = &map_error;
-      mapped = std::apply(Hook::next().*Slot, changed);
+      mapped = std::apply(table.*Slot, changed);
       return map_error;
     } else {
-      return std::apply(Hook::next().*Slot, changed);
+      return std::apply(table.*Slot, changed);
     }
   };
   cl_int error = CL_SUCCESS;
@@ -120,6 +122,11 @@ void hook_enqueue_calls(cl_icd_dispatch& table) {
   CLPULSE_HOOK(clEnqueueAcquireEGLObjectsKHR, CL_COMMAND_ACQUIRE_EGL_OBJECTS_KHR, kNeverBlocks);
   CLPULSE_HOOK(clEnqueueReleaseEGLObjectsKHR, CL_COMMAND_RELEASE_EGL_OBJECTS_KHR, kNeverBlocks);
 #undef CLPULSE_HOOK
+}
+
+/// Markers and barriers do no work of their own.
+constexpr bool is_marker(cl_command_type type) {
+  return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
 }
 
 /// The kernel among such a call's arguments, or null.

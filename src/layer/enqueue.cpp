@@ -7,22 +7,10 @@
 #include "layer/flush.hpp"
 #include "layer/placement.hpp"
 #include "layer/profiling.hpp"
-#include "layer/recent.hpp"
 #include "layer/waits.hpp"
 
 namespace clpulse::layer {
 namespace {
-
-bool is_marker(const Operation& operation) {
-  return operation.type == CL_COMMAND_MARKER || operation.type == CL_COMMAND_BARRIER;
-}
-
-Ticket take_place(Queue& queue, cl_event event) {
-  const Ticket order = RecentCommands::next();
-  queue.newest.store(order, std::memory_order_relaxed);
-  if (event != nullptr) RecentCommands::note(event, order);
-  return order;
-}
 
 // The driver thread must not be the one that blocks, so the caller waits here, as long as it would
 // have in the driver.
@@ -31,7 +19,7 @@ void wait_outside_driver(const Queue& queue, const Operation& operation, const S
     const RecordPtr record = Records::find(event);
     if (record != nullptr && !Records().gated(*record)) sleep_until_recorded_end(*record);
   }
-  if (is_marker(operation) && asked.wait_count == 0) sleep_on_pending(queue, Gated::skip);
+  if (is_marker(operation.type) && asked.wait_count == 0) sleep_on_pending(queue, Gated::skip);
 }
 
 cl_int submit_launch_locked(const Queue& queue, const Operation& operation,
@@ -105,7 +93,7 @@ class Enqueuing {
   // Within a batch, a marker or transfer can read complete ahead of earlier commands, and a gated
   // command keeps them from completing.
   bool needs_own_batch() const {
-    return is_marker(operation_) || asked_.blocking != CL_FALSE ||
+    return is_marker(operation_.type) || asked_.blocking != CL_FALSE ||
            (asked_.wait_count != 0 && FailureGuard::any_user_event_unset());
   }
 
@@ -123,7 +111,7 @@ class Enqueuing {
     const bool doomed = guard.doomed() && operation_.has_event;
     prepare_record(doomed);
     const bool follows_work =
-        queue_->profiling && !queue_->hides_profiling && !is_marker(operation_);
+        queue_->profiling && !queue_->hides_profiling && !is_marker(operation_.type);
     deferred_ =
         asked_.blocking != CL_FALSE && (waits_by_event(*queue_) || guard.at_risk() || doomed);
 
@@ -163,7 +151,7 @@ class Enqueuing {
                (!operation_.internal &&
                 (settings().records_all() || (queue_->profiling && queue_->device.clock_suspect)));
     const bool timed_marker = queue_->profiling && !queue_->hides_profiling &&
-                              is_marker(operation_) && !operation_.internal &&
+                              is_marker(operation_.type) && !operation_.internal &&
                               asked_.event != nullptr;
     if (!watched_ && !timed_marker && !doomed) return;
     record_ = std::make_shared<Record>();
@@ -182,7 +170,7 @@ class Enqueuing {
     driver().clRetainEvent(event_);
     record_->event = event_;
     record_->order = order;
-    if (record_->is_marker() && (queue_->in_order || asked_.wait_count == 0)) {
+    if (is_marker(record_->type) && (queue_->in_order || asked_.wait_count == 0)) {
       record_->work_ahead = retain_last_work(*queue_);
     }
     Records::publish(record_, asked_.waits(), asked_.event != nullptr && !operation_.internal);
@@ -199,17 +187,7 @@ class Enqueuing {
 
 }  // namespace
 
-cl_int enqueue(const Operation& operation, const Submission& asked, Submit submit) {
-  const bool simple =
-      asked.blocking == CL_FALSE && asked.wait_count == 0 && asked.wait_list == nullptr;
-  const PlainQueue* plain = simple ? plain_queue(asked.queue) : nullptr;
-  if (plain != nullptr && plain->queue->guarded_in == 0) [[likely]] {
-    Queue& queue = *plain->queue;
-    const cl_int error = submit(asked);
-    if (error == CL_SUCCESS) take_place(queue, asked.event != nullptr ? *asked.event : nullptr);
-    return error;
-  }
-
+cl_int enqueue_in_full(const Operation& operation, const Submission& asked, Submit submit) {
   std::shared_ptr<Queue> queue = queue_for(asked.queue);
   if (queue == nullptr) return submit(asked);
   if ((asked.wait_count == 0) != (asked.wait_list == nullptr) ||
@@ -222,11 +200,10 @@ cl_int enqueue(const Operation& operation, const Submission& asked, Submit submi
 
 cl_event enqueue_own_marker(const Queue& queue) {
   cl_event marker = nullptr;
-  const auto submit = [&](const Submission& submission) {
+  const auto submit = [&](const Submission& submission, const Driver& table = driver()) {
     return queue.device.has_marker_lists
-               ? driver().clEnqueueMarkerWithWaitList(submission.queue, 0, nullptr,
-                                                      submission.event)
-               : driver().clEnqueueMarker(submission.queue, submission.event);
+               ? table.clEnqueueMarkerWithWaitList(submission.queue, 0, nullptr, submission.event)
+               : table.clEnqueueMarker(submission.queue, submission.event);
   };
   enqueue({.type = CL_COMMAND_MARKER, .internal = true}, {.queue = queue.handle, .event = &marker},
           submit);

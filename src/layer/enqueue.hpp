@@ -1,7 +1,9 @@
 #pragma once
 
 #include "common/enqueue_calls.hpp"
+#include "layer/plain_queue.hpp"
 #include "layer/queue.hpp"
+#include "layer/recent.hpp"
 
 namespace clpulse::layer {
 
@@ -15,8 +17,29 @@ struct Operation {
   bool internal = false;
 };
 
-/// Every enqueue goes through here.
-cl_int enqueue(const Operation& operation, const Submission& asked, Submit submit);
+inline Ticket take_place(Queue& queue, cl_event event) {
+  const Ticket order = RecentCommands::next();
+  queue.newest.store(order, std::memory_order_relaxed);
+  if (event != nullptr) RecentCommands::note(event, order);
+  return order;
+}
+
+cl_int enqueue_in_full(const Operation& operation, const Submission& asked, Submit submit);
+
+/// Every enqueue goes through here. `submit` takes a Submission and, optionally, the table to call.
+template <typename SubmitTo>
+cl_int enqueue(const Operation& operation, const Submission& asked, const SubmitTo& submit) {
+  const bool simple =
+      asked.blocking == CL_FALSE && asked.wait_count == 0 && asked.wait_list == nullptr;
+  const PlainQueue* plain = simple ? plain_queue(asked.queue) : nullptr;
+  if (plain == nullptr || plain->queue->guarded_in != 0) [[unlikely]] {
+    return enqueue_in_full(operation, asked, submit);
+  }
+  Queue& queue = *plain->queue;
+  const cl_int error = submit(asked, the_layer->next);
+  if (error == CL_SUCCESS) take_place(queue, asked.event != nullptr ? *asked.event : nullptr);
+  return error;
+}
 
 /// Enqueues a marker of the layer's own, behind all that is in the queue. Null if that fails.
 cl_event enqueue_own_marker(const Queue& queue);

@@ -11,7 +11,7 @@ struct EnqueueHook {
   static const Driver& next() { return driver(); }
 
   template <auto Slot, cl_command_type Type, typename Arguments>
-  static cl_int enqueue(const Arguments& arguments, const Submission& asked, Submit submit) {
+  static cl_int enqueue(const Arguments& arguments, const Submission& asked, const auto& submit) {
     return layer::enqueue({.type = Type, .kernel = kernel_of<Type>(arguments)}, asked, submit);
   }
 };
@@ -21,15 +21,16 @@ struct EnqueueHook {
 cl_int enqueue_marker(cl_command_queue queue, cl_event* event) {
   if (event == nullptr) return driver().clEnqueueMarker(queue, event);
   return enqueue({.type = CL_COMMAND_MARKER}, {.queue = queue, .event = event},
-                 [](const Submission& submission) {
-                   return driver().clEnqueueMarker(submission.queue, submission.event);
+                 [](const Submission& submission, const Driver& table = driver()) {
+                   return table.clEnqueueMarker(submission.queue, submission.event);
                  });
 }
 
 cl_int enqueue_barrier(cl_command_queue queue) {
-  return enqueue(
-      {.type = CL_COMMAND_BARRIER, .has_event = false}, {.queue = queue},
-      [](const Submission& submission) { return driver().clEnqueueBarrier(submission.queue); });
+  return enqueue({.type = CL_COMMAND_BARRIER, .has_event = false}, {.queue = queue},
+                 [](const Submission& submission, const Driver& table = driver()) {
+                   return table.clEnqueueBarrier(submission.queue);
+                 });
 }
 
 cl_int enqueue_wait_for_events(cl_command_queue queue, cl_uint count, const cl_event* events) {
@@ -44,8 +45,8 @@ cl_int enqueue_wait_for_events(cl_command_queue queue, cl_uint count, const cl_e
                                               static_cast<cl_event*>(nullptr));
   }
   return enqueue({.type = CL_COMMAND_BARRIER, .has_event = false}, asked,
-                 [&](const Submission& submission) {
-                   return driver().clEnqueueWaitForEvents(submission.queue, count, events);
+                 [&](const Submission& submission, const Driver& table = driver()) {
+                   return table.clEnqueueWaitForEvents(submission.queue, count, events);
                  });
 }
 

@@ -9,6 +9,7 @@
 #include "layer/confinement.hpp"
 #include "layer/flush.hpp"
 #include "layer/layer.hpp"
+#include "layer/plain_queue.hpp"
 #include "layer/reports/reports.hpp"
 #include "layer/verdict.hpp"
 
@@ -30,7 +31,10 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
   keep_loaded(loader_function);
   prepare_unwinder();
   the_layer = new Layer(init.next_table());
-  pthread_atfork(nullptr, nullptr, [] { ++generation; });
+  pthread_atfork(nullptr, nullptr, [] {
+    ++generation;
+    outdate_plain_queues();
+  });
   stay_in_environment(&the_layer);
 
   static Driver table = the_layer->safe;

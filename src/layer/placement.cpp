@@ -3,6 +3,7 @@
 #include "layer/check.hpp"
 #include "layer/failures.hpp"
 #include "layer/flush.hpp"
+#include "layer/plain_queue.hpp"
 #include "layer/recent.hpp"
 
 namespace clpulse::layer {

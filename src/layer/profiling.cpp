@@ -4,6 +4,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "common/enqueue_calls.hpp"
 #include "layer/placement.hpp"
 #include "layer/recent.hpp"
 #include "layer/waits.hpp"
@@ -83,7 +84,7 @@ Times repair_unwatched(const Located& located, const std::optional<Times>& raw) 
   const Record* marker = located.record.get();
   const cl_ulong moment =
       on_device_clock(device, marker != nullptr ? marker->enqueued : poller::steady_now());
-  Evidence evidence{.enqueued = moment, .is_marker = marker != nullptr && marker->is_marker()};
+  Evidence evidence{.enqueued = moment, .is_marker = marker != nullptr && is_marker(marker->type)};
   if (marker != nullptr && marker->work_ahead != nullptr) {
     evidence.previous_ended = times_of(marker->work_ahead).value_or(Times{}).ended;
   }
@@ -186,7 +187,7 @@ Times times_at_sighting(const Record& record) {
   const poller::Sighting& sighting = poller::this_thread().sighting;
 
   auto timeline = queue.timeline.lock();
-  if (!record.is_marker()) learn_offset(device, raw, timeline->raw, record.enqueued);
+  if (!is_marker(record.type)) learn_offset(device, raw, timeline->raw, record.enqueued);
   if (sighting.at != timeline->batch_seen) {
     timeline->batch_began = std::max(timeline->batch_seen, record.enqueued);
     timeline->batch_seen = sighting.at;
@@ -194,7 +195,7 @@ Times times_at_sighting(const Record& record) {
   Evidence evidence{.enqueued = on_device_clock(device, record.enqueued),
                     .seen_ended = on_device_clock(device, sighting.at),
                     .previous_raw = timeline->raw,
-                    .is_marker = record.is_marker()};
+                    .is_marker = is_marker(record.type)};
   if (queue.in_order) {
     evidence.not_before = on_device_clock(device, timeline->batch_began);
     evidence.previous_ended = std::max(timeline->ended, ahead.value_or(Times{}).ended);

@@ -1,11 +1,10 @@
 #include "layer/queue.hpp"
 
-#include <array>
-#include <bit>
 #include <unordered_map>
 
 #include "layer/failures.hpp"
 #include "layer/flush.hpp"
+#include "layer/plain_queue.hpp"
 #include "layer/profiling.hpp"
 #include "layer/recent.hpp"
 
@@ -20,9 +19,6 @@ struct QueueTable {
   std::unordered_map<cl_command_queue, Entry> entries;
   unsigned made = 0;
 };
-
-// Outdates every PlainQueue.
-std::atomic<std::uint32_t> queue_changes = 1;
 
 auto queue_table() { return per_process<Guarded<QueueTable>>().lock(); }
 
@@ -44,7 +40,7 @@ cl_command_queue adopt(cl_context context, cl_command_queue handle) try {
   auto table = queue_table();
   queue->number = ++table->made;
   table->entries[handle] = {queue};
-  ++queue_changes;
+  outdate_plain_queues();
   return handle;
 } catch (const std::bad_alloc&) {
   return handle;  // Every hook accepts a queue that is not known.
@@ -81,7 +77,7 @@ cl_int release_queue(cl_command_queue handle) {
   if (last) table->entries.erase(found);
   table.unlock();
   if (!last) return driver().clReleaseCommandQueue(handle);
-  ++queue_changes;
+  outdate_plain_queues();
   queue->owns_reference = true;
   forget_last_work(*queue);
   FailureGuard::on_queue_released(*queue);
@@ -98,7 +94,7 @@ cl_int set_queue_property(cl_command_queue handle, cl_command_queue_properties p
   if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) {
     queue->in_order = enable == CL_FALSE;
   }
-  ++queue_changes;
+  outdate_plain_queues();
   return error;
 }
 
@@ -127,27 +123,6 @@ bool is_last_reference(cl_command_queue handle) {
   auto table = queue_table();
   const auto found = table->entries.find(handle);
   return found != table->entries.end() && found->second.references == 1;
-}
-
-void outdate_plain_queues() { ++queue_changes; }
-
-const PlainQueue* plain_queue(cl_command_queue handle) {
-  thread_local std::array<PlainQueue, 16> remembered;
-  PlainQueue& entry =
-      remembered[std::bit_cast<std::uintptr_t>(handle) / 16 * 0x9E3779B1 >> 16 & 15];
-  const std::uint64_t now =
-      std::uint64_t{generation.load(std::memory_order_relaxed)} << 32 | queue_changes;
-  if (entry.handle != handle || entry.as_of != now) [[unlikely]] {
-    poller::this_thread().is_client = true;
-    const std::shared_ptr<Queue> queue = known_queue(handle);
-    const bool plain =
-        queue != nullptr && !settings().records_all() &&
-        (!queue->profiling || (queue->hides_profiling && !queue->device.clock_suspect)) &&
-        !queue->quirks().confined() && !queue->quirks().kernels_need_lock &&
-        !queue->quirks().works_in_batches;
-    entry = {handle, plain ? queue.get() : nullptr, plain && queue->in_order, now};
-  }
-  return entry.queue != nullptr ? &entry : nullptr;
 }
 
 std::shared_ptr<Queue> queue_for(cl_command_queue handle) {

@@ -73,20 +73,6 @@ std::shared_ptr<Queue> known_queue(cl_command_queue handle);
 /// Whether the queue is known, and the program holds just one reference to it.
 bool is_last_reference(cl_command_queue handle);
 
-/// A thread's memory of a known queue whose commands need no more than a place in the order.
-struct PlainQueue {
-  cl_command_queue handle = nullptr;
-  /// Valid only during a call in which the program passes the handle, and so holds a reference.
-  Queue* queue = nullptr;
-  bool in_order = false;
-  std::uint64_t as_of = 0;
-};
-
-/// Takes no lock once it has answered. Null for any other queue.
-const PlainQueue* plain_queue(cl_command_queue handle);
-/// Call after a change to anything that makes a queue plain.
-void outdate_plain_queues();
-
 /// For a queue that is not known, asks the driver and remembers nothing. Null for a bad handle.
 std::shared_ptr<Queue> queue_for(cl_command_queue handle);
 

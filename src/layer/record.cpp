@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/enqueue_calls.hpp"
 #include "common/names.hpp"
 #include "layer/hangs.hpp"
 #include "layer/placement.hpp"
@@ -68,7 +69,7 @@ void Records::publish(const RecordPtr& record, std::span<const cl_event> listed,
       record->while_referenced_ = record;
     }
     if (!record->watched) return;
-    if (record->is_marker() && listed.empty() && !record->queue->in_order) {
+    if (is_marker(record->type) && listed.empty() && !record->queue->in_order) {
       records.for_each_pending([&](const RecordPtr& other) {
         if (other->queue == record->queue) candidates.push_back(other);
       });

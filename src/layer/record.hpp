@@ -52,7 +52,6 @@ struct Record : poller::Link {
     bool ended() const { return status <= CL_COMPLETE; }
   };
 
-  bool is_marker() const { return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER; }
   /// Such as "kernel 'blur'" or "read_buffer".
   std::string description() const;
 

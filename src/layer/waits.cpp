@@ -11,6 +11,7 @@
 #include "layer/failures.hpp"
 #include "layer/flush.hpp"
 #include "layer/placement.hpp"
+#include "layer/plain_queue.hpp"
 #include "layer/profiling.hpp"
 #include "layer/recent.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/enqueue_calls.hpp"
 #include "runtime/backend.hpp"
 
 namespace clpulse::runtime {
@@ -33,7 +34,7 @@ TimeSource public_source(poller::TimeSource source) {
 Timeline::Reading Timeline::read(cl_event event) const {
   const auto raw = profiling_ ? poller::read_times(backend::loader(), event) : std::nullopt;
   const auto type = info_of<cl_command_type>(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE);
-  return {event, raw, type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER};
+  return {event, raw, is_marker(type)};
 }
 
 void Timeline::saw_complete(Entry& entry, const Reading& reading, poller::Instant seen) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "layer/plain_queue.hpp"
 #include "layer/profiling.hpp"
 #include "layer/reports/reporter.hpp"
 

@@ -4,6 +4,7 @@
 
 #include "common/enqueue_calls.hpp"
 #include "common/names.hpp"
+#include "layer/plain_queue.hpp"
 #include "layer/reports/catalog.hpp"
 #include "layer/reports/reporter.hpp"
 #include "layer/reports/transfers.hpp"
@@ -17,7 +18,7 @@ class RecordedCall {
   RecordedCall(cl_command_type type, cl_kernel kernel, const Submission& asked)
       : asked_(asked), kernel_(kernel) {
     posted_.command.kind = command_name(type);
-    posted_.is_marker = type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
+    posted_.is_marker = is_marker(type);
     if (const PlainQueue* plain = plain_queue(asked.queue)) {
       describe(*plain->queue);
     } else if (const std::shared_ptr<Queue> queue = known_queue(asked.queue)) {

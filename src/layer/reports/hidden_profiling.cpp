@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "layer/plain_queue.hpp"
 #include "layer/queue.hpp"
 #include "layer/reports/hooks.hpp"
 
