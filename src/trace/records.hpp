@@ -28,6 +28,16 @@ enum class Source : std::uint8_t { driver, repaired, host, batch, untimed };
 /// A range's extents. Unused dimensions are zero, and all are if the program gave none.
 using Sizes = std::array<std::size_t, 3>;
 
+/// Unlike ==, it makes no call to memcmp.
+constexpr bool same(const Sizes& a, const Sizes& b) {
+  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
+}
+
+/// A shortcut for names that last, which compares where they are and not what they say.
+constexpr bool same(std::string_view a, std::string_view b) {
+  return a.data() == b.data() && a.size() == b.size();
+}
+
 struct DeviceLabel {
   unsigned number = 0;  ///< Counts from 1, in order of first use.
   std::string name;

@@ -5,13 +5,10 @@
 namespace clpulse::trace {
 namespace {
 
-// A shortcut, which compares where the names are and not what they say.
 bool repeats(const Command& command, const SummaryRow& row) {
-  const auto same = [](std::string_view a, std::string_view b) {
-    return a.data() == b.data() && a.size() == b.size();
-  };
   return same(command.kernel, row.kernel) && same(command.kind, row.kind) &&
-         command.device == row.device && command.phase == row.phase && command.local == row.local;
+         command.device == row.device && command.phase == row.phase &&
+         same(command.local, row.local);
 }
 
 }  // namespace

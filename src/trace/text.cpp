@@ -1,6 +1,7 @@
 #include "trace/text.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 namespace clpulse::trace {
 namespace {
@@ -74,8 +75,14 @@ void put(Text& text, Quoted quoted) {
 
 void put(Text& text, Microseconds value) {
   const Nanoseconds time = std::max<Nanoseconds>(value.time, 0);
-  put_all(text, time / 1000, 1000 + time % 1000);
-  text[text.size() - 4] = '.';  // In place of the 1 that kept the leading zeros.
+  // Every span has two of these, so the digits are written in place.
+  constexpr std::size_t kLongest = 24;
+  const std::size_t size = text.size();
+  text.resize(size + kLongest);
+  char* point = std::to_chars(&text[size], text.end(), time / 1000).ptr;
+  const char* end = std::to_chars(point, text.end(), 1000 + time % 1000).ptr;
+  *point = '.';  // In place of the 1 that kept the leading zeros.
+  text.resize(end - text.begin());
 }
 
 std::string printable(std::string_view text) {

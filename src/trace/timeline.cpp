@@ -18,6 +18,13 @@ std::string_view category_of(Activity activity) {
   return kNames[static_cast<std::size_t>(activity)];
 }
 
+// Whether their events differ only in their times.
+bool looks_alike(const Command& a, const Command& b) {
+  return same(a.name(), b.name()) && a.phase == b.phase && a.source == b.source &&
+         same(a.global, b.global) && same(a.local, b.local) && a.bytes == b.bytes &&
+         !a.first_launch && !b.first_launch;
+}
+
 std::string opening_of_trace(int process, std::string_view program) {
   Text text;
   put_all(text, R"({"displayTimeUnit":"ns","traceEvents":[)", "\n",
@@ -65,15 +72,41 @@ int Timeline::queue_track(const Command& command) {
 }
 
 void Timeline::begin_event(std::string_view type, std::string_view name, std::string_view category,
-                           Anchor::Point at) {
+                           int track) {
   put_all(event_, ",\n{\"ph\":\"", type, R"(","name":)", Quoted{name}, R"(,"cat":")", category,
-          R"(","pid":)", process_, R"(,"tid":)", at.track, R"(,"ts":)", Microseconds{at.time});
+          R"(","pid":)", process_, R"(,"tid":)", track, R"(,"ts":)");
+}
+
+void Timeline::begin_event(std::string_view type, std::string_view name, std::string_view category,
+                           Anchor::Point at) {
+  begin_event(type, name, category, at.track);
+  put(event_, Microseconds{at.time});
 }
 
 void Timeline::end_event(std::string_view closing) {
   put(event_, closing);
   file_.add(view_of(event_));
   event_.clear();
+}
+
+void Timeline::describe(const Command& command, int track) {
+  latest_.track = 0;
+  begin_event("X", command.name(), name_of(command.phase), track);
+  latest_.opening = view_of(event_);
+  event_.clear();
+  put_all(event_, R"(,"args":{"time_source":")", name_of(command.source), "\"");
+  if (command.global != Sizes{}) put_all(event_, R"(,"global_size":")", command.global, "\"");
+  if (command.local != Sizes{}) put_all(event_, R"(,"local_size":")", command.local, "\"");
+  if (command.bytes != 0) put_all(event_, R"(,"bytes":)", command.bytes);
+  if (command.source == Source::batch) put(event_, R"(,"batched":true)");
+  if (command.first_launch) {
+    put_all(event_, R"(,"first_launch":true,"compile_wait_ns":)", command.compile_wait);
+  }
+  put(event_, "}}");
+  latest_.closing = view_of(event_);
+  event_.clear();
+  latest_.command = command;
+  latest_.track = track;
 }
 
 void Timeline::add(const Command& command, const Arrows& arrows) {
@@ -84,17 +117,10 @@ void Timeline::add(const Command& command, const Arrows& arrows) {
     put_all(event_, R"(,"s":"t","args":{"status":")", status_name(command.status));
     return end_event("\"}}");
   }
-  begin_event("X", command.name(), name_of(command.phase), {track, command.started});
-  put_all(event_, R"(,"dur":)", Microseconds{command.duration()}, R"(,"args":{"time_source":")",
-          name_of(command.source), "\"");
-  if (command.global != Sizes{}) put_all(event_, R"(,"global_size":")", command.global, "\"");
-  if (command.local != Sizes{}) put_all(event_, R"(,"local_size":")", command.local, "\"");
-  if (command.bytes != 0) put_all(event_, R"(,"bytes":)", command.bytes);
-  if (command.source == Source::batch) put(event_, R"(,"batched":true)");
-  if (command.first_launch) {
-    put_all(event_, R"(,"first_launch":true,"compile_wait_ns":)", command.compile_wait);
-  }
-  end_event("}}");
+  if (track != latest_.track || !looks_alike(command, latest_.command)) describe(command, track);
+  put_all(event_, latest_.opening, Microseconds{command.started}, R"(,"dur":)",
+          Microseconds{command.duration()});
+  end_event(latest_.closing);
   connect(arrows, track, command.started, command.ended);
 }
 

@@ -44,11 +44,23 @@ class Timeline {
     Nanoseconds free_from;
   };
 
+  /// The text around the times of the latest command's span, which the next one often shares.
+  struct Wording {
+    Command command;
+    int track = 0;
+    std::string opening;
+    std::string closing;
+  };
+
   int new_track(std::string_view name);
   int host_track(Activity activity, int thread);
   int queue_track(const Command& command);
   void begin_event(std::string_view type, std::string_view name, std::string_view category,
                    Anchor::Point at);
+  /// Stops short of the time.
+  void begin_event(std::string_view type, std::string_view name, std::string_view category,
+                   int track);
+  void describe(const Command& command, int track);
   void end_event(std::string_view closing);
   void connect(const Arrows& arrows, int track, Nanoseconds started, Nanoseconds ended);
   void draw_arrow(Anchor::Point from, Anchor::Point to);
@@ -56,6 +68,7 @@ class Timeline {
   JsonFile file_;
   const int process_;
   Text event_;
+  Wording latest_;
   int tracks_ = 0;
   std::uint64_t arrows_ = 0;
   std::map<std::pair<Activity, int>, int> host_tracks_;

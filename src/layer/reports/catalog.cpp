@@ -9,12 +9,10 @@ namespace {
 
 constexpr std::size_t kAnchorsInGeneration = 4096;
 
-using LaunchShape = std::tuple<std::string_view, const trace::DeviceLabel*, trace::Sizes>;
-
 struct Catalog {
   std::map<const Device*, trace::DeviceLabel> devices;
-  std::set<std::string, std::less<>> kernel_names;
-  std::map<cl_program, std::set<LaunchShape>> launched;
+  std::set<Launch> launches;
+  std::map<cl_program, std::set<std::pair<const Device*, const Launch*>>> launched;
 };
 
 auto catalog() { return per_process<Guarded<Catalog>>().lock(); }
@@ -23,7 +21,8 @@ auto catalog() { return per_process<Guarded<Catalog>>().lock(); }
 struct Repeat {
   cl_kernel kernel = nullptr;
   std::uint64_t releases = 0;
-  LaunchShape shape;
+  const Device* device = nullptr;
+  const Launch* launch = nullptr;
 };
 
 std::atomic<std::uint64_t> release_count = 0;
@@ -40,16 +39,16 @@ struct Anchors {
 
 }  // namespace
 
-const trace::DeviceLabel* label_of(Device& device) {
-  if (const trace::DeviceLabel* label = device.label.load(std::memory_order_acquire)) return label;
+void label(Device& device) {
+  if (device.label.load(std::memory_order_acquire) != nullptr) return;
   const auto known = catalog();
   const auto number = static_cast<unsigned>(known->devices.size() + 1);
   const auto entry =
       known->devices.try_emplace(&device, trace::DeviceLabel{number, device.names.device}).first;
-  return device.label = &entry->second;
+  device.label = &entry->second;
 }
 
-const trace::DeviceLabel* first_device_of(cl_context context) {
+Device* first_device_of(cl_context context) {
   const auto query = driver().clGetContextInfo;
   std::size_t size = 0;
   if (query(context, CL_CONTEXT_DEVICES, 0, nullptr, &size) != CL_SUCCESS) return nullptr;
@@ -58,28 +57,31 @@ const trace::DeviceLabel* first_device_of(cl_context context) {
       query(context, CL_CONTEXT_DEVICES, size, devices.data(), nullptr) != CL_SUCCESS) {
     return nullptr;
   }
-  return label_of(device_for(devices.front()));
+  Device& device = device_for(devices.front());
+  label(device);
+  return &device;
 }
 
-bool identify_repeat(cl_kernel kernel, trace::Command& command) {
+const Launch* repeated_launch(cl_kernel kernel, const Device* device, const trace::Sizes& local) {
   const Repeat& repeat = repeat_for(kernel);
-  const auto& [name, device, local] = repeat.shape;
-  const bool same = repeat.kernel == kernel && device == command.device && local == command.local &&
-                    repeat.releases == release_count.load(std::memory_order_relaxed);
-  if (same) command.kernel = name;
-  return same;
+  const bool same = repeat.kernel == kernel && repeat.device == device &&
+                    repeat.releases == release_count.load(std::memory_order_relaxed) &&
+                    trace::same(repeat.launch->local, local);
+  return same ? repeat.launch : nullptr;
 }
 
-void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command) {
-  const std::uint64_t releases = release_count.load(std::memory_order_relaxed);
-  const std::string name = text_of(driver().clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+const Launch* identify_launch(cl_kernel kernel, const trace::Sizes& local) {
+  Launch launch{.local = local};
+  if (kernel != nullptr) {
+    launch.kernel = text_of(driver().clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+  }
+  return &*catalog()->launches.insert(std::move(launch)).first;
+}
+
+bool note_launch(cl_kernel kernel, const Device* device, const Launch* launch) {
+  repeat_for(kernel) = {kernel, release_count.load(std::memory_order_relaxed), device, launch};
   auto* program = info_of<cl_program>(driver().clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
-  const auto known = catalog();
-  command.kernel = *known->kernel_names.insert(name).first;
-  if (!accepted) return;
-  const LaunchShape shape{command.kernel, command.device, command.local};
-  command.first_launch = known->launched[program].insert(shape).second;
-  repeat_for(kernel) = {kernel, releases, shape};
+  return catalog()->launched[program].emplace(device, launch).second;
 }
 
 void forget_launches_of(cl_program program) { catalog()->launched.erase(program); }

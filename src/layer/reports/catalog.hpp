@@ -1,4 +1,4 @@
-// What reports call devices, kernels and events. Labels and names last as long as the process.
+// What reports call devices, kernels and events. Labels and launches last as long as the process.
 // Every function may be called from any thread.
 #pragma once
 
@@ -9,15 +9,26 @@
 
 namespace clpulse::layer::reports {
 
-const trace::DeviceLabel* label_of(Device& device);
-/// Null if the driver names none.
-const trace::DeviceLabel* first_device_of(cl_context context);
+/// A kernel at one work-group size.
+struct Launch {
+  std::string kernel;
+  trace::Sizes local{};
 
-/// If this thread recently made the same launch, sets `kernel` with no lock and no driver call.
-bool identify_repeat(cl_kernel kernel, trace::Command& command);
-/// Sets `kernel`. If the launch was accepted, and is the kernel's first at that work-group size on
-/// that device since its program was built, also sets `first_launch`.
-void identify_launch(cl_kernel kernel, bool accepted, trace::Command& command);
+  friend auto operator<=>(const Launch&, const Launch&) = default;
+};
+
+/// Gives the device its label, if it has none yet.
+void label(Device& device);
+/// It is labelled. Null if the driver names none.
+Device* first_device_of(cl_context context);
+
+/// If this thread recently made the same launch, finds it with no lock and no driver call.
+const Launch* repeated_launch(cl_kernel kernel, const Device* device, const trace::Sizes& local);
+/// With a null kernel, it has no name.
+const Launch* identify_launch(cl_kernel kernel, const trace::Sizes& local);
+/// For a launch that was accepted. True if it is the first of its kind on that device since the
+/// kernel's program was built.
+bool note_launch(cl_kernel kernel, const Device* device, const Launch* launch);
 void forget_launches_of(cl_program program);
 /// A kernel is about to be released, and its handle may come to mean another.
 void note_kernel_release();

@@ -12,12 +12,17 @@
 namespace clpulse::layer::reports {
 namespace {
 
+trace::Sizes sizes_of(cl_uint dimensions, const std::size_t* given) {
+  if (given == nullptr || dimensions == 0 || dimensions > std::tuple_size_v<trace::Sizes>)
+    return {};
+  return {given[0], dimensions > 1 ? given[1] : 0, dimensions > 2 ? given[2] : 0};
+}
+
 // One call, from before the rest of the layer sees it to its record.
 class RecordedCall {
  public:
-  RecordedCall(cl_command_type type, cl_kernel kernel, const Submission& asked)
-      : asked_(asked), kernel_(kernel) {
-    posted_.command.kind = command_name(type);
+  RecordedCall(cl_command_type type, const Submission& asked) : asked_(asked) {
+    posted_.kind = command_name(type);
     posted_.is_marker = is_marker(type);
     if (const PlainQueue* plain = plain_queue(asked.queue)) {
       describe(*plain->queue);
@@ -26,45 +31,39 @@ class RecordedCall {
     }
   }
 
+  void set_launch(cl_kernel kernel, cl_uint dimensions, const std::size_t* global,
+                  const std::size_t* local) {
+    is_launch_ = true;
+    kernel_ = kernel;
+    posted_.global = sizes_of(dimensions, global);
+    local_ = sizes_of(dimensions, local);
+    if (kernel != nullptr) posted_.launch = repeated_launch(kernel, posted_.device, local_);
+  }
+
   /// True if the driver accepted the command.
-  bool run(Submit submit) {
-    is_repeat_ = kernel_ != nullptr && identify_repeat(kernel_, posted_.command);
+  bool run(const auto& submit) {
     // Reading the clock is a good part of the cost, and a summary of repeats can do without.
-    const bool stamped = !is_repeat_ || settings().reports.shows_times();
+    const bool stamped = posted_.launch == nullptr || settings().reports.shows_times();
     Submission submission = asked_;
     submission.event = &event_;
-    if (stamped) posted_.command.queued = now();
+    if (stamped) posted_.called = now();
     error_ = submit(submission);
     if (stamped) posted_.returned = now();
     if (accepted() && asked_.event != nullptr) *asked_.event = event_;
     return accepted();
   }
 
-  void set_range(cl_uint dimensions, const std::size_t* global, const std::size_t* local) {
-    if (dimensions > std::tuple_size_v<trace::Sizes>) return;
-    if (global != nullptr) std::copy_n(global, dimensions, posted_.command.global.begin());
-    if (local != nullptr) std::copy_n(local, dimensions, posted_.command.local.begin());
-  }
-
   /// Returns the call's result, which no failure of ours changes.
   cl_int record(Transfer transfer) noexcept {
-    trace::Command& command = posted_.command;
-    command.phase = transfer.phase;
-    command.bytes = transfer.bytes;
-    command.status = accepted() ? CL_QUEUED : error_;
+    posted_.phase = transfer.phase;
+    posted_.bytes = transfer.bytes;
+    posted_.status = accepted() ? CL_QUEUED : error_;
     try {
       if (accepted()) hold_event();
       if (posted_.device == nullptr && error_ != CL_INVALID_COMMAND_QUEUE) {
         if (const std::shared_ptr<Queue> unknown = queue_for(asked_.queue)) describe(*unknown);
       }
-      if (kernel_ != nullptr && !is_repeat_ && error_ != CL_INVALID_KERNEL) {
-        identify_launch(kernel_, accepted(), command);
-      }
-      if (command.first_launch && asked_.wait_count != 0) {
-        const std::shared_ptr<Queue> queue = known_queue(asked_.queue);
-        posted_.has_wait_list = true;
-        posted_.gated = queue != nullptr && queue->has_gate;
-      }
+      if (is_launch_ && posted_.launch == nullptr) describe_new_launch();
       if (accepted() && tracing()) add_to_timeline();
       post(std::move(posted_));
     } catch (const std::bad_alloc&) {
@@ -80,37 +79,50 @@ class RecordedCall {
   void hold_event() {
     RecordPtr record = Records::any() ? Records::find(event_) : nullptr;
     const bool recorded = record != nullptr;
+    if (recorded && asked_.event == nullptr) inner.clReleaseEvent(event_);
     if (recorded && record->watched) {
       if (posted_.returned == 0) {
-        posted_.command.queued = record->enqueued.time_since_epoch().count();
+        posted_.called = record->enqueued.time_since_epoch().count();
         posted_.returned = now();
       }
-      posted_.record = std::move(record);
+      posted_.held.make_extras().record = std::move(record);
     } else {
       if (recorded || asked_.event != nullptr) driver().clRetainEvent(event_);
-      posted_.event.reset(event_);
+      posted_.held.event.reset(event_);
     }
-    if (recorded && asked_.event == nullptr) inner.clReleaseEvent(event_);
   }
 
   void describe(const Queue& queue) {
+    label(queue.device);
     posted_.device = &queue.device;
-    posted_.command.device = label_of(queue.device);
-    posted_.command.queue = queue.number;
+    posted_.queue = queue.number;
     posted_.in_order = queue.in_order && queue.seen_created() && !queue.quirks().overtakes_gates;
   }
 
+  void describe_new_launch() {
+    posted_.launch = identify_launch(error_ != CL_INVALID_KERNEL ? kernel_ : nullptr, local_);
+    posted_.first_launch = accepted() && note_launch(kernel_, posted_.device, posted_.launch);
+    if (!posted_.first_launch || asked_.wait_count == 0) return;
+    const std::shared_ptr<Queue> queue = known_queue(asked_.queue);
+    posted_.has_wait_list = true;
+    posted_.gated = queue != nullptr && queue->has_gate;
+  }
+
   void add_to_timeline() {
-    posted_.arrows = arrows_for(asked_.event != nullptr ? event_ : nullptr, asked_.waits());
+    if (asked_.event != nullptr || asked_.wait_count != 0) {
+      posted_.held.make_extras().arrows =
+          arrows_for(asked_.event != nullptr ? event_ : nullptr, asked_.waits());
+    }
     if (asked_.blocking != CL_FALSE) {
-      post_span(trace::Activity::wait, "blocking transfer", posted_.command.queued);
+      post_span(trace::Activity::wait, "blocking transfer", posted_.called);
     }
   }
 
   const Submission& asked_;
-  cl_kernel kernel_;
   Posted posted_;
-  bool is_repeat_ = false;
+  bool is_launch_ = false;
+  cl_kernel kernel_ = nullptr;
+  trace::Sizes local_{};
   cl_event event_ = nullptr;
   cl_int error_ = CL_SUCCESS;
 };
@@ -119,13 +131,14 @@ struct RecordingHook {
   static const Driver& next() { return inner; }
 
   template <auto Slot, cl_command_type Type, typename Arguments>
-  static cl_int enqueue(const Arguments& arguments, const Submission& asked, Submit submit) {
-    RecordedCall call(Type, kernel_of<Type>(arguments), asked);
+  static cl_int enqueue(const Arguments& arguments, const Submission& asked, const auto& submit) {
+    RecordedCall call(Type, asked);
     if constexpr (Type == CL_COMMAND_NDRANGE_KERNEL) {
-      call.set_range(std::get<2>(arguments), std::get<4>(arguments), std::get<5>(arguments));
+      call.set_launch(kernel_of<Type>(arguments), std::get<2>(arguments), std::get<4>(arguments),
+                      std::get<5>(arguments));
     } else if constexpr (Type == CL_COMMAND_TASK) {
       constexpr std::size_t kOne = 1;
-      call.set_range(1, &kOne, &kOne);
+      call.set_launch(kernel_of<Type>(arguments), 1, &kOne, &kOne);
     }
     const bool accepted = call.run(submit);
     return call.record(transfer_of<Type>(arguments, accepted));
@@ -139,7 +152,7 @@ cl_int record_marker(cl_command_queue queue, cl_event* event) {
   const auto submit = [&](const Submission& submission) {
     return inner.clEnqueueMarker(queue, event != nullptr ? submission.event : nullptr);
   };
-  RecordedCall call(CL_COMMAND_MARKER, nullptr, asked);
+  RecordedCall call(CL_COMMAND_MARKER, asked);
   call.run(submit);
   return call.record({});
 }

@@ -38,6 +38,7 @@ enum class Stage {
 struct Batch {
   std::vector<Posted> commands;
   std::vector<PostedSpan> spans;
+  std::vector<Holdings> spent;
 
   std::size_t size() const { return commands.size() + spans.size(); }
 };
@@ -169,6 +170,7 @@ class Reporter {
     }
     // Releasing an event can run the program's destructor callbacks, which may even call exit.
     if (stage != Stage::closing) batch.commands.clear();
+    batch.spent.clear();
     batch.spans.clear();
     desk_.batch = std::move(batch);
     inbox.lock();
@@ -189,9 +191,11 @@ class Reporter {
     }
     const Instant began = poller::steady_now();
     const bool routine = wanted || began >= desk_.routine_due;
-    collector.collect(batch.commands, stage == Stage::last_look ? Depth::last_look
-                                      : routine                 ? Depth::routine
-                                                                : Depth::backlog);
+    collector.collect(batch.commands,
+                      stage == Stage::last_look ? Depth::last_look
+                      : routine                 ? Depth::routine
+                                                : Depth::backlog,
+                      batch.spent);
     desk_.unwritten = true;
     if (!routine && stage == Stage::running) return;
     reports.flush();

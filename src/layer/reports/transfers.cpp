@@ -62,20 +62,14 @@ void* CL_API_CALL map_and_note(cl_command_queue queue, cl_mem object, cl_bool bl
 
 void post_creation(cl_context context, cl_mem object, std::string_view kind, Nanoseconds started,
                    cl_int error) noexcept try {
-  Posted posted;
-  trace::Command& command = posted.command;
-  command = {.kind = kind,
-             .queued = started,
-             .host_thread = this_thread_id(),
-             .status = error,
-             .phase = trace::Phase::upload};
-  if (object != nullptr) {
-    command.submitted = command.started = started;
-    command.ended = now();
-    command.source = trace::Source::host;
-    command.bytes = bytes_in({&object, 1});
-  }
-  if (context != nullptr && error != CL_INVALID_CONTEXT) command.device = first_device_of(context);
+  Posted posted{.kind = kind,
+                .called = started,
+                .returned = now(),
+                .status = error,
+                .host_thread = this_thread_id(),
+                .phase = trace::Phase::upload};
+  if (object != nullptr) posted.bytes = bytes_in({&object, 1});
+  if (context != nullptr && error != CL_INVALID_CONTEXT) posted.device = first_device_of(context);
   post(std::move(posted));
 } catch (const std::bad_alloc&) {
   warn_of_lost_record();
