@@ -112,7 +112,10 @@ cl_int release_queue(cl_command_queue handle) {
     if (queue != nullptr && queue->references == 1) {
       call.advance_own(*queue, call->is_beignet ? Call::Wait::yes : Call::Wait::no);
     }
-    if (queue != nullptr && --queue->references == 0) call->queues.erase(handle);
+    if (queue != nullptr && --queue->references == 0) {
+      call->queues.erase(handle);
+      call.forget_unused_of(*queue);
+    }
   }
   return real().clReleaseCommandQueue(handle);
 }

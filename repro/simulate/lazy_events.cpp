@@ -106,14 +106,25 @@ void Call::advance_own(Queue& queue, Wait wait) {
 }
 
 void Call::forget_if_unused(const EventPtr& event) {
-  const bool awaited = event->status > CL_COMPLETE && event->queue != nullptr;
+  // Once its queue is gone, no call can advance it.
+  const bool awaited = event->status > CL_COMPLETE && event->queue != nullptr &&
+                       (event->queue->references != 0 || model_.is_beignet);
   if (event->references != 0 || awaited || this->event(event->handle) != event) return;
   if (event->queue != nullptr) {
     ThreadList& list = event->queue->lists[event->owner];
     if (list.head == event.get()) list.head_freed = true;
+    if (event->place) list.pending.erase(*std::exchange(event->place, std::nullopt));
   }
   to_release_.push_back(event->handle);
   model_.events.erase(event->handle);
+}
+
+void Call::forget_unused_of(const Queue& queue) {
+  std::vector<EventPtr> all;
+  for (const auto& [thread, list] : queue.lists) {
+    all.insert(all.end(), list.pending.begin(), list.pending.end());
+  }
+  for (const EventPtr& event : all) forget_if_unused(event);
 }
 
 cl_int submit_and_adopt(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,

@@ -92,6 +92,7 @@ class Call {
   /// The same for the commands that the calling thread enqueued.
   void advance_own(Queue& queue, Wait wait);
   void forget_if_unused(const EventPtr& event);
+  void forget_unused_of(const Queue& queue);
 
   /// Aborts if Beignet is being simulated, since the real one would now corrupt memory.
   void hazard(const char* what) const;
