@@ -25,7 +25,6 @@ add_subdirectory(repro)
 
 if(CLPULSE_BUILD_EXTRAS)
   add_subdirectory(examples)
-
   add_subdirectory(bench)
 endif()
 

@@ -9,7 +9,11 @@
 
 #include "clpulse/program_cache.hpp"
 
+#include "statistics.hpp"
+
 namespace {
+
+using clpulse::bench::median;
 
 constexpr const char* source = R"(
 kernel void saxpy(float a, global const float* x, global float* y) {
@@ -24,11 +28,6 @@ double milliseconds_to_kernel(const Build& build) {
   const cl::Kernel kernel(build(), "saxpy");
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
       .count();
-}
-
-double median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2];
 }
 
 }  // namespace

@@ -41,6 +41,18 @@ cl_int enqueue(const Operation& operation, const Submission& asked, const Submit
   return error;
 }
 
+/// Whether clEnqueueBarrierWithWaitList can stand in for one of OpenCL 1.0's barrier calls. It is
+/// the same command by a newer name, and has an event to track.
+bool has_listed_barrier(cl_command_queue queue);
+/// The same for clEnqueueWaitForEvents, whose errors for a bad list differ.
+bool has_listed_barrier(cl_command_queue queue, cl_uint count, const cl_event* events);
+
+template <typename Hook>
+cl_int enqueue_listed_barrier(cl_command_queue queue, cl_uint count, const cl_event* events) {
+  return enqueue_call<Hook, &Driver::clEnqueueBarrierWithWaitList, CL_COMMAND_BARRIER, kNeverBlocks,
+                      cl_int>(queue, count, events, static_cast<cl_event*>(nullptr));
+}
+
 /// Enqueues a marker of the layer's own, behind all that is in the queue. Null if that fails.
 cl_event enqueue_own_marker(const Queue& queue);
 

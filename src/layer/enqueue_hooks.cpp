@@ -35,14 +35,8 @@ cl_int enqueue_barrier(cl_command_queue queue) {
 
 cl_int enqueue_wait_for_events(cl_command_queue queue, cl_uint count, const cl_event* events) {
   const Submission asked{.queue = queue, .wait_count = count, .wait_list = events};
-  const std::shared_ptr<Queue> known = known_queue(queue);
-  const bool well_formed = count != 0 && events != nullptr &&
-                           std::ranges::find(asked.waits(), nullptr) == asked.waits().end();
-  if (known != nullptr && known->device.has_marker_lists && well_formed) {
-    // The same command by its newer name, which has an event to track. POCL lacks the old one.
-    return enqueue_call<EnqueueHook, &Driver::clEnqueueBarrierWithWaitList, CL_COMMAND_BARRIER,
-                        kNeverBlocks, cl_int>(queue, count, events,
-                                              static_cast<cl_event*>(nullptr));
+  if (has_listed_barrier(queue, count, events)) {  // POCL lacks the old call.
+    return enqueue_listed_barrier<EnqueueHook>(queue, count, events);
   }
   return enqueue({.type = CL_COMMAND_BARRIER, .has_event = false}, asked,
                  [&](const Submission& submission, const Driver& table = driver()) {
@@ -51,6 +45,16 @@ cl_int enqueue_wait_for_events(cl_command_queue queue, cl_uint count, const cl_e
 }
 
 }  // namespace
+
+bool has_listed_barrier(cl_command_queue queue) {
+  const std::shared_ptr<Queue> known = known_queue(queue);
+  return known != nullptr && known->device.has_marker_lists;
+}
+
+bool has_listed_barrier(cl_command_queue queue, cl_uint count, const cl_event* events) {
+  return count != 0 && events != nullptr && std::count(events, events + count, nullptr) == 0 &&
+         has_listed_barrier(queue);
+}
 
 void hook_enqueues(Driver& table) {
   hook_enqueue_calls<EnqueueHook>(table);

@@ -1,70 +1,16 @@
-// Command lines for the layer's tests.
+// The programs that the layer's tests run.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "support/catch.hpp"
-#include "support/process.hpp"
+#include "support/commands.hpp"
 
 namespace clpulse::test {
 
-using Words = std::vector<std::string>;
-
-inline const std::string kClpulse = CLPULSE_BUILD_DIR "/bin/clpulse";
-inline const std::string kLayer = CLPULSE_BUILD_DIR "/lib/libclpulse_layer.so";
 inline const std::string kProbe = CLPULSE_BUILD_DIR "/lib/clpulse/clpulse-probe";
 inline const std::string kRepro = CLPULSE_BUILD_DIR "/bin/clpulse-repro";
 inline const std::string kSubject = CLPULSE_BUILD_DIR "/tests/layer_subject";
 
-#ifdef CLPULSE_SANITIZED
-inline constexpr bool kSanitized = true;
-#else
-inline constexpr bool kSanitized = false;
-#endif
-
-inline Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-/// Nothing for "pocl".
-inline Words simulated(const std::string& driver) {
-  return driver == "pocl" ? Words{} : Words{kClpulse, "simulate", driver, "--"};
-}
-
-inline Words layered(const Words& options = {}) {
-  return Words{kClpulse, "run"} + options + Words{"--"};
-}
-
 inline Words subject(const std::string& name, const Words& numbers = {}) {
   return Words{kSubject, name} + numbers;
-}
-
-inline std::size_t occurrences(const std::string& text, const std::string& part) {
-  std::size_t count = 0;
-  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1))
-    ++count;
-  return count;
-}
-
-/// Runs the command, and checks its status and that each of `said` is in its output.
-inline Captured expect_run(const Words& command, int status, const Words& said = {},
-                           const Words& environment = {}) {
-  Captured outcome = run(command, environment, std::chrono::seconds(200));
-  CAPTURE(command, outcome.out, outcome.err, outcome.timed_out);
-  CHECK(outcome.status == status);
-  for (const std::string& part : said) {
-    CAPTURE(part);
-    CHECK(contains(outcome.out + outcome.err, part));
-  }
-  return outcome;
-}
-
-/// The same, for a command that succeeds without a word from clpulse.
-inline void expect_silence(const Words& command, const Words& environment = {}) {
-  CAPTURE(command);
-  CHECK(expect_run(command, 0, {}, environment).err.empty());
 }
 
 }  // namespace clpulse::test

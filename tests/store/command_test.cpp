@@ -1,12 +1,11 @@
 #include "fixtures.hpp"
 #include "support/catch.hpp"
+#include "support/commands.hpp"
 
 namespace clpulse::test {
 namespace {
 
-Captured cache_command(const std::string& action) {
-  return run({CLPULSE_BUILD_DIR "/bin/clpulse", "cache", action});
-}
+Captured cache_command(const std::string& action) { return run({kClpulse, "cache", action}); }
 
 }  // namespace
 

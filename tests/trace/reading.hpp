@@ -6,25 +6,16 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "support/catch.hpp"
-#include "support/process.hpp"
+#include "support/commands.hpp"
 
 namespace clpulse::test {
 
-using Words = std::vector<std::string>;
 using Row = std::map<std::string, std::string>;
 using Rows = std::vector<Row>;
 using Json = nlohmann::json;
 
-inline const std::string kClpulse = CLPULSE_BUILD_DIR "/bin/clpulse";
 inline const std::string kSubject = CLPULSE_BUILD_DIR "/tests/trace_subject";
-inline const std::string kLayer = CLPULSE_BUILD_DIR "/lib/libclpulse_layer.so";
 inline const std::string kExample = CLPULSE_SOURCE_DIR "/examples/block_sizes.py";
-
-inline Words operator+(Words front, const Words& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
 
 inline Words cells_of(const std::string& line) {
   Words cells(1);
@@ -81,12 +72,6 @@ inline long long sum(const Rows& rows, const std::string& column) {
 /// The number that a subject printed after `name`.
 inline long long printed(const Captured& result, const std::string& name) {
   return std::stoll(result.out.substr(result.out.find(name + " ")).substr(name.size()));
-}
-
-inline std::size_t occurrences(const std::string& text, const std::string& part) {
-  std::size_t count = 0;
-  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
 }
 
 struct TraceEvent {

@@ -10,6 +10,7 @@
 #include "clpulse/queue.hpp"
 #include "store/device.hpp"
 #include "support/catch.hpp"
+#include "support/commands.hpp"
 #include "throws.hpp"
 
 namespace clpulse::test {
@@ -71,8 +72,7 @@ TEST_CASE_METHOD(TunerRig, "a work-group size is one call, and the data ends as 
   queue.enqueueNDRangeKernel(kernel, cl::NullRange, 2,
                              tuner.tune(queue, kernel, {2}, {buffer}).local());
   CHECK(contents() == Numbers{13, 23});
-  CHECK(
-      contains(run({CLPULSE_BUILD_DIR "/bin/clpulse", "cache", "list"}).out, first.winner().name));
+  CHECK(contains(run({kClpulse, "cache", "list"}).out, first.winner().name));
 }
 
 TEST_CASE_METHOD(TunerRig, "a required work-group size is the only one tried", "[opencl]") {

@@ -1,9 +1,7 @@
 // Records each clEnqueue call. It asks for an event where the program did not.
 
-#include <algorithm>
-
-#include "common/enqueue_calls.hpp"
 #include "common/names.hpp"
+#include "layer/enqueue.hpp"
 #include "layer/plain_queue.hpp"
 #include "layer/reports/catalog.hpp"
 #include "layer/reports/reporter.hpp"
@@ -157,26 +155,14 @@ cl_int record_marker(cl_command_queue queue, cl_event* event) {
   return call.record({});
 }
 
-bool has_barrier_events(cl_command_queue handle) {
-  const std::shared_ptr<Queue> queue = known_queue(handle);
-  return queue != nullptr && queue->device.has_marker_lists;
-}
-
-cl_int record_listed_barrier(cl_command_queue queue, cl_uint count, const cl_event* events) {
-  return enqueue_call<RecordingHook, &Driver::clEnqueueBarrierWithWaitList, CL_COMMAND_BARRIER,
-                      kNeverBlocks, cl_int>(queue, count, events, static_cast<cl_event*>(nullptr));
-}
-
 cl_int record_barrier(cl_command_queue queue) {
-  return has_barrier_events(queue) ? record_listed_barrier(queue, 0, nullptr)
+  return has_listed_barrier(queue) ? enqueue_listed_barrier<RecordingHook>(queue, 0, nullptr)
                                    : inner.clEnqueueBarrier(queue);
 }
 
 cl_int record_wait_for_events(cl_command_queue queue, cl_uint count, const cl_event* events) {
-  const bool well_formed =
-      count != 0 && events != nullptr && std::count(events, events + count, nullptr) == 0;
-  return well_formed && has_barrier_events(queue)
-             ? record_listed_barrier(queue, count, events)
+  return has_listed_barrier(queue, count, events)
+             ? enqueue_listed_barrier<RecordingHook>(queue, count, events)
              : inner.clEnqueueWaitForEvents(queue, count, events);
 }
 
