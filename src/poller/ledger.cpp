@@ -16,6 +16,28 @@ bool flushes(Listener listener) {
   return listener == Listener::callback || listener == Listener::waiter;
 }
 
+void put_in_order(Command& command) {
+  Track& track = *command.track;
+  Command* ahead = track.pending.back();
+  if (!command.order_known) {
+    // Taken as the newest. If it is not, a sweep finds it.
+    command.order = ahead != nullptr ? ahead->order : Ticket{};
+    track.has_strays = track.has_strays || ahead != nullptr;
+    return track.pending.push_back(command);
+  }
+  const auto follows = [&](const Command* other) {
+    return other != nullptr && other->order_known && earlier(command.order, other->order);
+  };
+  if (follows(ahead) && follows(track.pending.front())) ahead = nullptr;
+  while (follows(ahead)) ahead = track.pending.before(*ahead);
+  if (ahead != nullptr) {
+    track.has_strays = track.has_strays || !ahead->order_known;
+    return command.move_after(*ahead);
+  }
+  track.fresh = true;
+  track.pending.push_front(command);
+}
+
 }  // namespace
 
 Ledger::~Ledger() {
@@ -81,6 +103,8 @@ Command& Ledger::add(const Request& request, const Placement& placement, Ticket 
     command->born = ticket;
     insert(*command, placement);
   }
+  const bool late = command->finished();
+  if (late && placement.queue != nullptr) reopen_if_out_of_turn(*command);
   call = {.notify = request.notify,
           .data = request.data,
           .command = command,
@@ -88,7 +112,7 @@ Command& Ledger::add(const Request& request, const Placement& placement, Ticket 
           .listener = request.listener,
           .trigger = static_cast<std::int8_t>(request.trigger),
           .due = command->finished(),
-          .late = command->finished()};
+          .late = late};
   if (request.listener == Listener::callback) {
     ++command->undelivered;
   } else {
@@ -127,26 +151,21 @@ void Ledger::insert(Command& command, const Placement& placement) {
   if (track.has_leaky_gate && !command.gated) track.overtaking = track.fresh = true;
   if (placement.leaky_gates && placement.gated_since) track.has_leaky_gate = true;
   if (!track.in_order) return track.hot.push_back(command);
+  if (placement.order) command.order = *placement.order;
+  put_in_order(command);
+}
 
-  Command* ahead = track.pending.back();
-  if (!placement.order) {
-    // Taken as the newest. If it is not, a sweep finds it.
-    command.order = ahead != nullptr ? ahead->order : Ticket{};
-    track.has_strays = track.has_strays || ahead != nullptr;
-    return track.pending.push_back(command);
-  }
-  command.order = *placement.order;
-  const auto follows = [&](const Command* other) {
-    return other != nullptr && other->order_known && earlier(command.order, other->order);
-  };
-  if (follows(ahead) && follows(track.pending.front())) ahead = nullptr;
-  while (follows(ahead)) ahead = track.pending.before(*ahead);
-  if (ahead != nullptr) {
-    track.has_strays = track.has_strays || !ahead->order_known;
-    return command.move_after(*ahead);
-  }
-  track.fresh = true;
-  track.pending.push_front(command);
+// An earlier command may have got its first callback after this one was seen to end.
+void Ledger::reopen_if_out_of_turn(Command& command) {
+  const Track& track = *command.track;
+  const Command* head = track.pending.front();
+  if (!track.in_order || head == nullptr) return;
+  const bool is_first = command.order_known && head->order_known &&
+                        earlier(command.order, head->order) && !track.has_strays;
+  if (is_first) return;
+  command.reopened = true;
+  command.eager = command.ending = command.gated = command.hint_armed = false;
+  put_in_order(command);
 }
 
 void Ledger::attend(Command& command, Listener listener) {
@@ -268,6 +287,8 @@ void Ledger::discard(Fifo<Call>& told) {
 
 void Ledger::advance(Command& command, cl_int status) {
   Track& track = *command.track;
+  if (command.reopened && status > CL_COMPLETE) return;
+  command.reopened = false;
   command.status = std::min(command.status, status);
   if (command.finished()) {
     track.finished.push_back(command);

@@ -81,6 +81,7 @@ class Ledger {
 
   Track& track_for(const Placement& placement);
   void insert(Command& command, const Placement& placement);
+  void reopen_if_out_of_turn(Command& command);
   void attend(Command& command, Listener listener);
   void make_due(Command& command);
   void feed_lane(Command& command);

@@ -167,17 +167,21 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
     }
     query(state, false);
     held = held || state->failed_gates != failed_gates;
+    // A failure is not held while one behind it is let go.
+    std::size_t after_last_complete = count_;
+    while (after_last_complete != 0 && statuses_[after_last_complete - 1] != CL_COMPLETE)
+      --after_last_complete;
     for (std::size_t i = 0; i < count_; ++i) {
       Command& command = *commands_[i];
       if (statuses_[i] > CL_COMPLETE) {
         passed_pending = true;
         passed_running = passed_running || statuses_[i] == CL_RUNNING;
-      } else if (passed_running && statuses_[i] < 0) {
+      } else if (passed_running && i >= after_last_complete) {
         track.has_strays = true;
-        statuses_[i] = command.status;  // It keeps its turn behind what will end by itself.
+        statuses_[i] = CL_QUEUED;  // It keeps its turn behind what will end by itself.
       } else if (passed_pending && (held || !command.overtook)) {
         held = command.overtook = track.sweep_owed = true;
-        statuses_[i] = command.status;
+        statuses_[i] = CL_QUEUED;
       }
     }
     ended += settle(state);

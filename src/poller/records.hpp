@@ -29,7 +29,7 @@ struct Call {
 
 /// An event with calls still to make. It holds one reference to the event.
 struct Command : Link {
-  static constexpr std::uint32_t kMostCalls = (1U << 21) - 1;
+  static constexpr std::uint32_t kMostCalls = (1U << 20) - 1;
 
   cl_event event = nullptr;
   Command* same_bucket = nullptr;  ///< For the CommandTable.
@@ -38,7 +38,7 @@ struct Command : Link {
   Ticket order{};
   Ticket born{};  ///< Waits that began before this do not cover it.
   cl_int status = CL_QUEUED;
-  std::uint32_t undelivered : 21 = 0;  ///< Calls that go through a lane or are on their way.
+  std::uint32_t undelivered : 20 = 0;  ///< Calls that go through a lane or are on their way.
   bool order_known : 1 = false;
   bool gated : 1 = false;
   bool announced : 1 = false;
@@ -50,8 +50,11 @@ struct Command : Link {
   bool hint_armed : 1 = false;  ///< The driver has a callback of ours that has not come yet.
   bool overtook : 1 = false;    ///< The last sweep saw it ended behind a pending command.
   bool lane_busy : 1 = false;   ///< For a command that is its own lane.
+  /// It has ended, but is pending again, so that a late callback keeps its place in the queue's
+  /// order.
+  bool reopened : 1 = false;
 
-  bool finished() const { return status <= CL_COMPLETE; }
+  bool finished() const { return status <= CL_COMPLETE && !reopened; }
 };
 
 static_assert(sizeof(Call) + sizeof(Command) <= 104,

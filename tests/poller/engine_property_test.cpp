@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <random>
+#include <set>
 
 #include "poller/scripted_driver.hpp"
 
@@ -11,6 +13,9 @@ namespace {
 
 using clpulse::test::Script;
 using namespace std::chrono_literals;
+
+// The seed is fixed unless RC_PARAMS names one.
+constexpr const char* kDefaultParameters = "seed=20 max_success=400 max_size=150";
 
 enum class Move { enqueue, register_callback, progress, fail, release, wait, pass, deliver };
 
@@ -66,6 +71,7 @@ class Game {
     cl_event event;
     cl_int trigger;
     bool already_due;
+    std::set<cl_event> already_watched;
   };
 
   // The engine is told the order of some commands on the second queue, and of all on the others.
@@ -89,7 +95,8 @@ class Game {
 
   void register_callback(cl_event event, cl_int trigger) {
     const int id = static_cast<int>(registrations_.size());
-    registrations_.push_back({event, trigger, event->status <= CL_SUBMITTED});
+    registrations_.push_back({event, trigger, event->status <= CL_SUBMITTED, watched_});
+    watched_.insert(event);
     script_.on_placed(event, placement_of(event), id, trigger, [event, trigger] {
       if (event->status > trigger ||
           (event->status == trigger && trigger == CL_COMPLETE && !event->waited_on))
@@ -99,6 +106,7 @@ class Game {
 
   void wait(cl_event event) {
     ++waiters_;
+    watched_.insert(event);
     const auto wake = [](cl_event ended, cl_int status, void* waiters) {
       if (status == ended->status && status <= CL_COMPLETE) --*static_cast<int*>(waiters);
     };
@@ -115,6 +123,8 @@ class Game {
       return first.trigger > second.trigger && (a < b || !first.already_due);
     }
     cl_command_queue queue = first.event->queue;
+    // The promise's limit: with a place unknown, commands go by when they were first watched.
+    if (queue == queues_[1] && first.already_watched.contains(second.event)) return false;
     return queue != nullptr && queue->in_order && queue == second.event->queue && a < b &&
            first.trigger == CL_COMPLETE && second.trigger == CL_COMPLETE &&
            earlier(first.event->order, second.event->order);
@@ -124,6 +134,7 @@ class Game {
   std::array<cl_command_queue, 4> queues_{script_.queue(), script_.queue(), script_.queue(false),
                                           nullptr};
   std::map<cl_event, bool> released_;
+  std::set<cl_event> watched_;
   std::vector<Registration> registrations_;
   int waiters_ = 0;
 };
@@ -131,13 +142,27 @@ class Game {
 }  // namespace
 
 TEST_CASE("any order of events delivers each callback once, in order, with the right status") {
-  // The seed is fixed unless RC_PARAMS names one.
-  setenv("RC_PARAMS", "seed=20 max_success=400 max_size=150", 0);
+  setenv("RC_PARAMS", kDefaultParameters, 0);
   CHECK(rc::check([] {
     const auto moves =
         *rc::gen::container<std::vector<int>>(rc::gen::resize(100, rc::gen::inRange(0, 8 * 6000)));
     Game game;
     for (const int move : moves) game.play(static_cast<Move>(move % 8), move / 8);
     game.finish();
+  }));
+}
+
+TEST_CASE("the same holds when all the moves fall on a few commands of one queue") {
+  setenv("RC_PARAMS", kDefaultParameters, 0);
+  const std::size_t queue = GENERATE(0, 1);
+  CHECK(rc::check([&] {
+    const auto seed = *rc::gen::resize(100, rc::gen::arbitrary<unsigned>());
+    std::mt19937 random(seed);
+    for (int round = 0; round < 10; ++round) {
+      Game game;
+      for (int i = 0; i < 3; ++i) game.play(Move::enqueue, queue);
+      for (int i = 0; i < 30; ++i) game.play(static_cast<Move>(1 + random() % 7), random() % 6000);
+      game.finish();
+    }
   }));
 }

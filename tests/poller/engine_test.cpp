@@ -113,6 +113,33 @@ TEST_CASE("an older command's callback fires behind a newer one that is stuck") 
   CHECK(script.ids() == Ids{1});
 }
 
+TEST_CASE("a late callback keeps its turn behind one on an earlier command") {
+  Script script;
+  cl_command_queue queue = script.queue();
+  cl_event first = script.enqueue(queue);
+  cl_event second = script.enqueue(queue);
+  first->status = CL_COMPLETE;
+  second->status = GENERATE(CL_COMPLETE, -5);
+  script.on(second, 0);
+  script.engine.poll();
+  script.on(first, 1);
+  script.on(second, 2);
+  script.run_briefly();
+  CHECK(script.ids() == Ids{0, 1, 2});
+  CHECK(script.deliveries.back().status == second->status);
+}
+
+TEST_CASE("an old failure is not overtaken behind a newer command that is running") {
+  Script script;
+  cl_command_queue queue = script.queue();
+  for (const cl_int status : {-5, CL_COMPLETE, CL_RUNNING}) script.enqueue(queue)->status = status;
+  for (const int id : {2, 0, 1}) {
+    script.on_placed(&script.events[id], {.queue = queue, .in_order = true}, id);
+  }
+  script.run_briefly();
+  CHECK(script.ids() == Ids{0, 1});
+}
+
 TEST_CASE("a failure behind a running command keeps its turn, but not behind a gated one") {
   Script script;
   cl_command_queue queue = script.queue();
