@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -63,10 +64,14 @@ void clear_cache() {
 void add_cache(CLI::App& app, int& /*status*/) {
   CLI::App* cache =
       app.add_subcommand("cache", "Show or empty the cache of programs, profiles and tunings");
-  cache->require_subcommand(1);
-  cache->add_subcommand("list", "Show the cached programs and the tuner's winners")
-      ->callback(list_cache);
-  cache->add_subcommand("clear", "Remove every entry")->callback(clear_cache);
+  auto action = std::make_shared<std::string>();
+  cache
+      ->add_option(
+          "action", *action,
+          "list shows the cached programs and the tuner's winners; clear removes every entry")
+      ->required()
+      ->check(CLI::IsMember({"list", "clear"}));
+  cache->final_callback([action] { *action == "list" ? list_cache() : clear_cache(); });
 }
 
 }  // namespace clpulse::cli

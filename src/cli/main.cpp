@@ -26,13 +26,21 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* subcommand : app.get_subcommands({})) {
     subcommand->set_version_flag("--version", "clpulse " CLPULSE_VERSION);
   }
+  const auto takes_command = [&] {
+    return app.got_subcommand("run") || app.got_subcommand("simulate");
+  };
+  app.parse_complete_callback([&] {
+    if (!command.empty() && !app.get_subcommands().empty() && !takes_command())
+      throw CLI::ExtrasError(command);
+  });
   try {
     app.parse(static_cast<int>(separator - argv), argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const bool stray = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && separator == end;
+    const bool stray = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
+                       separator == end && takes_command();
     say(std::string(error.what()) + (stray ? ". A command to run goes after --" : "") +
         ". See --help.");
     return kUsageError;

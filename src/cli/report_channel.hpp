@@ -23,11 +23,18 @@ class ReportChannel {
       std::string name = folder + "/clpulse-run-XXXXXX";
       const int file = folder.starts_with('/') ? mkstemp(name.data()) : -1;
       if (file < 0) continue;
+      // A full disk still allows an empty file. The first block has room for the layer's lines.
+      const bool has_room = write(file, "\n", 1) == 1;
       close(file);
+      if (!has_room) {
+        unlink(name.c_str());
+        continue;
+      }
       path_ = name;
       return;
     }
-    throw std::runtime_error("cannot make a temporary file; set TMPDIR to a writable folder");
+    throw std::runtime_error(
+        "cannot make a temporary file; set TMPDIR to a writable folder with free space");
   }
   ReportChannel(const ReportChannel&) = delete;
   ReportChannel& operator=(const ReportChannel&) = delete;

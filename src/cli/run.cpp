@@ -21,25 +21,40 @@ struct RunOptions {
   std::string loader;
 };
 
-// A preloaded library answers for its soname, so this reaches programs that dlopen the loader too.
-void put_loader_in_front(const std::string& choice) {
+// Throws std::runtime_error if there is none.
+std::string loader_for(const std::string& choice) {
+  std::error_code unreachable;
+  if (choice != "auto" && !std::filesystem::is_regular_file(choice, unreachable)) {
+    throw std::runtime_error("'" + choice + "' is not a file");
+  }
   std::vector<Loader> candidates =
       choice == "auto" ? find_loaders() : std::vector{inspect_loader(choice)};
   std::erase_if(candidates, [](const Loader& loader) { return !loader.supports_layers; });
   if (candidates.empty()) {
-    throw std::runtime_error(choice == "auto"
-                                 ? "--loader auto: no loader here supports layers; install "
-                                   "ocl-icd-libopencl1 2.3 or later"
-                                 : "--loader: '" + choice +
-                                       "' is not an OpenCL loader that supports layers");
+    throw std::runtime_error(
+        choice == "auto" ? "no loader here supports layers; install ocl-icd-libopencl1 2.3 or later"
+                         : "'" + choice + "' is not an OpenCL loader that supports layers");
   }
-  const std::string path = absolute(candidates.front().path);
+  std::string path = absolute(candidates.front().path);
   if (path.find_first_of(": ") != std::string::npos) {
-    throw std::runtime_error("--loader: LD_PRELOAD cannot name '" + path +
+    throw std::runtime_error("LD_PRELOAD cannot name '" + path +
                              "', which has a space or a colon in it");
   }
-  // Last among the preloads, since a sanitizer's runtime must stay first.
-  setenv("LD_PRELOAD", joined({text_variable("LD_PRELOAD"), path}).c_str(), 1);
+  return path;
+}
+
+std::string loader_from_variable() try {
+  const std::string choice = text_variable("CLPULSE_LOADER");
+  return choice.empty() ? choice : loader_for(choice);
+} catch (const std::runtime_error& error) {
+  say(std::string("ignoring CLPULSE_LOADER: ") + error.what());
+  return {};
+}
+
+// A preloaded library answers for its soname, so this reaches programs that dlopen the loader too.
+// It goes last among the preloads, since a sanitizer's runtime must stay first.
+void put_loader_in_front(const std::string& path) {
+  if (!path.empty()) setenv("LD_PRELOAD", joined({text_variable("LD_PRELOAD"), path}).c_str(), 1);
 }
 
 std::string why_layer_never_loaded() {
@@ -57,7 +72,7 @@ std::string why_layer_never_loaded() {
 
 int run_under_layer(const RunOptions& options, const Command& command) {
   for (const auto& [name, value] : options.variables) setenv(name.c_str(), value.c_str(), 1);
-  if (!options.loader.empty()) put_loader_in_front(options.loader);
+  put_loader_in_front(options.loader.empty() ? loader_from_variable() : options.loader);
   setenv("OPENCL_LAYERS", layers_with_ours().c_str(), 1);
   const std::string outer_report = text_variable(report_file::kVariable);
 
@@ -95,10 +110,22 @@ CLI::Option* add_variable_flag(CLI::App& run, RunOptions& options, const std::st
       help + " [" + variable + "=1]");
 }
 
+bool same_file(const std::string& one, const std::string& other) {
+  std::error_code unresolved;
+  const auto resolved = std::filesystem::weakly_canonical(one, unresolved);
+  return one == other || (one.starts_with('/') && !unresolved &&
+                          resolved == std::filesystem::weakly_canonical(other, unresolved));
+}
+
 // The name is made absolute, since the command may change its directory before it uses OpenCL.
 void add_report_file(CLI::App& run, RunOptions& options, const std::string& flag,
                      const std::string& variable, const std::string& help) {
   const auto accept = [&options, flag, variable](const std::string& name) {
+    if (name.starts_with('-')) {
+      throw CLI::ValidationError(flag, "'" + name + "' is not taken for a file name. Write ./" +
+                                           name +
+                                           " for such a file, or /dev/stdout for standard output");
+    }
     try {
       trace::require_writable(name);
     } catch (const std::runtime_error& error) {
@@ -106,7 +133,7 @@ void add_report_file(CLI::App& run, RunOptions& options, const std::string& flag
     }
     const std::string pattern = trace::absolute_pattern(name);
     for (const auto& [other, value] : options.variables) {
-      if (value == pattern && !value.starts_with("/dev/")) {
+      if (same_file(value, pattern) && !value.starts_with("/dev/")) {
         throw CLI::ValidationError(flag, "'" + name + "' is already another report's file");
       }
     }
@@ -145,10 +172,17 @@ void add_run(CLI::App& app, const Command& command, int& status) {
   add_report_file(run, *options, "--trace", "CLPULSE_TRACE",
                   "Write a timeline for Perfetto. In each FILE, %p is the process id and %q{VAR} "
                   "a variable");
-  run.add_option("--loader", options->loader,
-                 "Put this OpenCL loader, or the first that supports layers, in front")
-      ->type_name("auto|FILE")
-      ->envname("CLPULSE_LOADER");
+  const auto accept_loader = [options](const std::string& choice) {
+    try {
+      options->loader = loader_for(choice);
+    } catch (const std::runtime_error& error) {
+      throw CLI::ValidationError("--loader", error.what());
+    }
+  };
+  run.add_option_function<std::string>(
+         "--loader", accept_loader,
+         "Put this OpenCL loader, or the first that supports layers, in front [CLPULSE_LOADER]")
+      ->type_name("auto|FILE");
   require_command(run, command);
   run.final_callback([options, &command, &status] { status = run_under_layer(*options, command); });
 }

@@ -268,8 +268,10 @@ Contents Store::contents() const {
 }
 
 void Store::clear() const {
-  std::error_code unreachable;
-  if (!file_.empty() && !std::filesystem::exists(file_, unreachable) && !unreachable) return;
+  std::error_code error;
+  if (!file_.empty() && !std::filesystem::exists(std::filesystem::status(file_, error)) &&
+      error == std::errc::no_such_file_or_directory)
+    return;
   insist(Access::write, [](Database& database) {
     database.script(
         "DELETE FROM binaries; DELETE FROM profiles; DELETE FROM trials; DELETE FROM winners");

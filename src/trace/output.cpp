@@ -88,6 +88,7 @@ std::unique_ptr<Output> try_to_claim(const std::string& path, const std::string&
   // Not blocking, or a pipe with no reader would hang the program.
   const int opened =
       open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+  if (opened < 0 && errno == ENXIO) throw std::runtime_error("nothing is reading '" + path + "'");
   if (opened < 0) throw fail(errno);
   fcntl(opened, F_SETFL, 0);
   // Standard output may be a file, and then the program's own text must not be overwritten.
@@ -145,6 +146,9 @@ void warn_of_lost_output(const std::string& path, int error) {
 
 std::unique_ptr<Output> Output::claim(const std::string& pattern, const std::string& claims) try {
   const std::string path = expand_file_name(pattern, getpid());
+  if (path.empty() || path.ends_with('/')) {
+    throw std::runtime_error("'" + pattern + "' gives no file name here");
+  }
   std::unique_ptr<Output> output = try_to_claim(path, claims);
   // Processes on other hosts, or in other containers, may have the same id.
   for (int attempt = 1; output == nullptr && attempt <= 10000; ++attempt) {

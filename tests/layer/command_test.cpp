@@ -28,6 +28,11 @@ TEST_CASE("a bad command line names the bad value", "[command]") {
   expect_run(simulated("fermi") + Words{"true"}, 2, {"fermi", "beignet"});
   expect_run({kClpulse, "run"}, 2, {"after --"});
   expect_run({kClpulse}, 2, {"subcommand"});
+  expect_run(layered({"--csv", "--summary"}) + Words{"true"}, 2, {"'--summary' is not taken"});
+  expect_run(layered({"--csv", "a", "--trace", "./a"}) + Words{"true"}, 2, {"another report's"});
+  expect_run({kClpulse, "cache", "lst"}, 2, {"lst", "list"});
+  expect_run({kClpulse, "cache", "list", "--", "surplus"}, 2, {"surplus"});
+  CHECK_FALSE(contains(expect_run({kClpulse, "doctor", "pocl"}, 2, {"pocl"}).err, "after --"));
 }
 
 TEST_CASE("arguments, streams, status and signals pass through", "[command]") {
@@ -55,14 +60,22 @@ TEST_CASE("run says when the layer never loaded, and --check then fails", "[comm
   expect_silence(layered({"--check"}) + layered() + Words{kRepro, "60"});
 }
 
+TEST_CASE("run says so when it has no room for its temporary file", "[command]") {
+  // The limit on file size stands for a full disk, and the pipe is not subject to it.
+  expect_run(shell("trap '' XFSZ; (ulimit -f 0; \"$@\"; echo status $?) 2>&1 | cat") + Words{"sh"} +
+                 layered({"--check"}) + Words{"true"},
+             0, {"free space", "status 1"});
+}
+
 #ifndef CLPULSE_SANITIZED  // A sanitizer's runtime must be the first library.
 TEST_CASE("a loader without layers is named, and can be bypassed", "[command]") {
   const Words program{CLPULSE_BUILD_DIR "/tests/layer_unloader"};
   expect_run(layered() + Words{"true"}, 0,
              {"old-loader/libOpenCL.so.1 does not support layers", "--loader auto"}, kOldLoader);
   expect_silence(simulated("on-demand") + layered({"--loader", "auto"}) + program, kOldLoader);
-  expect_run(layered({"--loader", "/nowhere"}) + program, 1,
-             {"'/nowhere' is not an OpenCL loader"});
+  expect_run(layered({"--loader", "/nowhere"}) + program, 2, {"'/nowhere' is not a file"});
+  expect_run(layered({"--loader", kRepro}) + program, 2, {"is not an OpenCL loader"});
+  expect_run(layered() + Words{"true"}, 0, {"ignoring CLPULSE_LOADER: 'x'"}, {"CLPULSE_LOADER=x"});
 }
 #endif
 

@@ -36,6 +36,11 @@ mat??mul  512x512  TILE=16  1.5000 ms  A device
   CHECK(std::filesystem::file_size(store.file()) < 100'000);
 }
 
+TEST_CASE("clpulse cache fails where the store's folder is a file") {
+  expect_run({kClpulse, "cache", GENERATE("list", "clear")}, 1, {},
+             {"CLPULSE_CACHE_DIR=" + kClpulse});
+}
+
 TEST_CASE_METHOD(ScratchStore, "clpulse cache refuses a newer store and mends a corrupt one") {
   const std::string action = GENERATE("list", "clear");
   REQUIRE(store.put_profile("k", "p"));

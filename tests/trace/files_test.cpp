@@ -94,6 +94,13 @@ TEST_CASE("a full disk gives one warning") {
   CHECK(contains(result.err, "No space left"));
 }
 
+TEST_CASE_METHOD(Reported, "a pipe with no reader, or a name that expands to nothing, only warns") {
+  succeed({"mkfifo", csv});
+  expect_run(layered({"--csv", csv, "--trace", folder / "%q{CLPULSE_UNSET}"}) +
+                 Words{kSubject, "writes", "1"},
+             0, {"nothing is reading", "%q{CLPULSE_UNSET}' gives no file name"});
+}
+
 TEST_CASE("a report can go to standard output") {
   const Captured result =
       succeed({kClpulse, "run", "--trace", "/dev/stdout", "--", kSubject, "writes", "3"});

@@ -4,7 +4,7 @@ clpulse_test_program(tune_tests
   LIBRARIES clpulse_tune clpulse_runtime clpulse_clhpp)
 add_dependencies(tune_tests clpulse_cli)
 if(CLPULSE_BUILD_EXTRAS)
-  add_dependencies(tune_tests clpulse-bench-search example-tune-matmul)
+  add_dependencies(tune_tests clpulse-bench-search clpulse-example-tune-matmul)
   target_compile_definitions(tune_tests PRIVATE CLPULSE_BUILD_EXTRAS)
 endif()
 # Two processes, so that the tests of interruption fork one that has no driver threads.

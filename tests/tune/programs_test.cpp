@@ -12,7 +12,7 @@ TEST_CASE("the matrix example tunes and verifies, and the second time benchmarks
   const ScratchFolder store;
   for (const char* count : {"benchmarked 5 ", "benchmarked 0 "}) {
     const Captured result =
-        run({CLPULSE_BUILD_DIR "/bin/example-tune-matmul"},
+        run({CLPULSE_BUILD_DIR "/bin/clpulse-example-tune-matmul"},
             {"CLPULSE_CACHE_DIR=" + store.path().string()}, std::chrono::minutes(5));
     INFO(result.out << result.err);
     CHECK(result.status == 0);
