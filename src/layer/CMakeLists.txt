@@ -1,7 +1,7 @@
-clpulse_add_layer(clpulse_layer callbacks.cpp check.cpp confinement.cpp contexts.cpp
-  destructors.cpp device.cpp
-  enqueue.cpp enqueue_hooks.cpp entry.cpp events.cpp failures.cpp flush.cpp hangs.cpp placement.cpp
-  plain_queue.cpp profiling.cpp queue.cpp record.cpp service.cpp settings.cpp verdict.cpp waits.cpp)
+clpulse_add_layer(clpulse_layer builds.cpp callbacks.cpp check.cpp confinement.cpp contexts.cpp
+  destructors.cpp device.cpp enqueue.cpp enqueue_hooks.cpp entry.cpp events.cpp failures.cpp
+  flush.cpp hangs.cpp placement.cpp plain_queue.cpp postponed.cpp profiling.cpp queue.cpp record.cpp
+  service.cpp settings.cpp verdict.cpp waits.cpp)
 target_link_libraries(clpulse_layer PRIVATE clpulse_poller clpulse_trace clpulse_layer_reports)
 
 # A translation unit of its own, so that it takes nothing from the inlining of the other hooks.

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <condition_variable>
+#include <vector>
 
 #include "common/function_ref.hpp"
 #include "poller/thread.hpp"
@@ -11,7 +12,10 @@
 namespace clpulse::layer {
 namespace {
 
-thread_local bool on_driver_thread = false;
+using LeftWork = std::vector<std::pair<void (*)(void*), void*>>;
+
+// The current job's, on the driver thread. Null elsewhere.
+thread_local LeftWork* left_to_caller = nullptr;
 
 // Calls come in runs and are mostly short, so both sides yield for a moment before they sleep.
 template <typename Ready>
@@ -34,14 +38,18 @@ class DriverThread {
     has_jobs_ = true;
     inbox.unlock();
     arrived_.notify_one();
-    if (ready_soon([&] { return job.done.load(); })) return;
-    inbox.lock();
-    finished_.wait(inbox.native(), [&] { return job.done.load(); });
+    if (!ready_soon([&] { return job.done.load(); })) {
+      inbox.lock();
+      finished_.wait(inbox.native(), [&] { return job.done.load(); });
+      inbox.unlock();
+    }
+    for (const auto& [left, data] : job.left) left(data);
   }
 
  private:
   struct Job {
     FunctionRef<void()> work;
+    LeftWork left;
     Job* next = nullptr;
     std::atomic<bool> done = false;
   };
@@ -52,7 +60,6 @@ class DriverThread {
 
   static void* serve(void* thread) {
     auto& self = *static_cast<DriverThread*>(thread);
-    on_driver_thread = true;
     // The engine polls through this thread, so this thread can never wait for the engine.
     poller::this_thread() = {.is_client = true, .is_ours = true, .is_polling = true};
     while (true) {
@@ -62,6 +69,7 @@ class DriverThread {
       Job& job = *inbox->jobs.pop();
       self.has_jobs_ = !inbox->jobs.empty();
       inbox.unlock();
+      left_to_caller = &job.left;
       job.work();
       inbox.lock();
       job.done = true;
@@ -92,7 +100,7 @@ const void* subject(cl_uint count, const cl_event* events) {
 template <auto Slot, typename Result, typename... Args>
 Result CL_API_CALL confined(Args... args) {
   const auto function = the_layer->next.*Slot;
-  if (!has_confined_driver(subject(args...)) || on_driver_thread) return function(args...);
+  if (!has_confined_driver(subject(args...)) || left_to_caller != nullptr) return function(args...);
   Result result{};
   per_process<DriverThread>().run([&] { result = function(args...); });
   return result;
@@ -111,6 +119,13 @@ bool has_confined_driver(const void* object) {
     if (confined == nullptr || object == nullptr) return false;
     if (confined == driver_of(object)) return true;
   }
+  return false;
+}
+
+bool leave_to_caller(void (*work)(void*), void* data) noexcept try {
+  if (left_to_caller != nullptr) left_to_caller->emplace_back(work, data);
+  return left_to_caller != nullptr;
+} catch (const std::bad_alloc&) {
   return false;
 }
 

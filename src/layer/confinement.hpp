@@ -11,8 +11,13 @@ void confine_driver_of(cl_context context);
 
 bool has_confined_driver(const void* object);
 
-/// `next`, with each call on a confined driver's object handed to the driver thread. Calls that the
-/// driver makes back into the program run on that thread, and theirs run directly.
+/// On the driver thread, leaves `work` to the thread whose call is being made, for when that call
+/// has returned: the program's code may need a lock that the caller holds. False on other threads,
+/// and if there is no memory.
+bool leave_to_caller(void (*work)(void*), void* data) noexcept;
+
+/// `next`, with each call on a confined driver's object handed to the driver thread. Calls made on
+/// that thread run directly.
 Driver with_confinement(Driver next);
 
 }  // namespace clpulse::layer

@@ -1,8 +1,7 @@
-// Contexts, where a driver is first met, and builds.
+// Contexts, where a driver is first met.
 
 #include <vector>
 
-#include "layer/check.hpp"
 #include "layer/confinement.hpp"
 #include "layer/device.hpp"
 
@@ -41,22 +40,11 @@ cl_context create_context_from_type(const cl_context_properties* properties, cl_
   return meet(driver().clCreateContextFromType(properties, type, notify, data, error));
 }
 
-cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devices,
-                     const char* options, void(CL_CALLBACK* notify)(cl_program, void*),
-                     void* data) {
-  if (notify == nullptr) note_blocking_call("clBuildProgram");
-  const cl_int error = driver().clBuildProgram(program, count, devices, options, notify, data);
-  static std::atomic<bool> renewed = false;
-  if (engine().used() && !renewed.exchange(true)) lifecycle().renew_exit_handler();
-  return error;
-}
-
 }  // namespace
 
 void hook_contexts(Driver& table) {
   table.clCreateContext = boundary<create_context>;
   table.clCreateContextFromType = boundary<create_context_from_type>;
-  table.clBuildProgram = boundary<build_program>;
 }
 
 }  // namespace clpulse::layer

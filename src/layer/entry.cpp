@@ -38,8 +38,9 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
   stay_in_environment(&the_layer);
 
   static Driver table = the_layer->safe;
-  for (const auto hook : {hook_callbacks, hook_contexts, hook_destructors, hook_enqueues,
-                          hook_events, hook_profiling, hook_queues, hook_service, hook_waits}) {
+  for (const auto hook :
+       {hook_builds, hook_callbacks, hook_contexts, hook_destructors, hook_enqueues, hook_events,
+        hook_profiling, hook_queues, hook_service, hook_waits}) {
     hook(table);
   }
   hook_reports(table);

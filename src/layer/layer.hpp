@@ -90,6 +90,7 @@ template <auto Function>
 inline constexpr auto boundary = &Boundary<Function>::call;
 
 // Each puts one file's hooks into the table.
+void hook_builds(Driver& table);
 void hook_callbacks(Driver& table);
 void hook_contexts(Driver& table);
 void hook_destructors(Driver& table);

@@ -22,7 +22,8 @@ constexpr Duration kStandbyLinger = 100ms;
 constexpr Duration kDeliveryRun = 50us;
 
 bool has_work(State& state) {
-  return state.ledger.has_ready() || (!state.stopped && state.ledger.next_pass != kNever);
+  return state.ledger.has_ready() ||
+         (state.stopped ? state.resume_at : state.ledger.next_pass) != kNever;
 }
 
 // The last thread never delivers, so that tracking and waits go on when all others are blocked.

@@ -50,7 +50,8 @@ class Engine {
   bool cover(const Scope& scope) noexcept;
   /// Polls everything, then covers the callbacks that are due.
   void cover_due() noexcept;
-  /// The same for a thread that must not be held for long. False if callbacks are still due.
+  /// The same with a limit. False if callbacks are still due, which gives no warning and turns no
+  /// covers off.
   bool cover_due_within(Duration limit) noexcept;
 
   /// From within a callback: adds another behind those that are due in its lane, if there are any.

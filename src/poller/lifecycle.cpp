@@ -13,15 +13,15 @@ namespace {
 Lifecycle* instance = nullptr;
 thread_local bool stopped_by_this_thread = false;
 
+}  // namespace
+
 // exit destroys its thread's thread-local objects before it runs any handler, so this lets due
 // callbacks run while all of the program's static objects are still alive.
-struct AheadOfExitHandlers {
+struct Lifecycle::AheadOfExitHandlers {
   ~AheadOfExitHandlers() {
-    if (gettid() == getpid()) instance->engine().cover_due();
+    if (gettid() == getpid()) instance->let_due_work_run();
   }
 };
-
-}  // namespace
 
 Lifecycle::Lifecycle(const Driver& driver) : driver_(driver) {
   options_.cover_patience =
@@ -69,8 +69,13 @@ void Lifecycle::renew_exit_handler() noexcept {
   if (prepared_) std::atexit(on_exit);
 }
 
+void Lifecycle::let_due_work_run() const {
+  engine().cover_due();
+  if (const auto wait = after_due_callbacks_.load()) wait();
+}
+
 void Lifecycle::on_exit() {
-  instance->engine().cover_due();
+  instance->let_due_work_run();
   instance->engine().stop(true);
   stopped_by_this_thread = true;
 }

@@ -27,14 +27,20 @@ class Lifecycle {
 
   /// Drivers add exit handlers as they go, above all while compiling. This puts ours ahead again.
   void renew_exit_handler() noexcept;
+  /// Has exit call `wait` once the due callbacks have run.
+  void follow_due_callbacks_at_exit(void (*wait)()) { after_due_callbacks_ = wait; }
 
  private:
+  struct AheadOfExitHandlers;
+
+  void let_due_work_run() const;
   static void on_exit();
 
   const Driver& driver_;
   Engine::Options options_;
   std::atomic<Engine*> engine_;
   std::atomic<bool> prepared_ = false;
+  std::atomic<void (*)()> after_due_callbacks_ = nullptr;
   Engine* parents_engine_ = nullptr;  // Only so that leak checkers see it.
 };
 

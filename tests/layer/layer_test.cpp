@@ -66,9 +66,28 @@ TEST_CASE("destructor callbacks follow due callbacks, and hold nothing up", "[la
   expect_silence(layered() + subject(name), kPatientCovers);
 }
 
+TEST_CASE("postponed destructor callbacks are neither starved nor lost at exit", "[layer]") {
+  expect_silence(layered() + subject(GENERATE("postponed-at-exit", "not-behind-newer-callbacks")),
+                 kPatientCovers + Words{"POCL_MAX_PTHREAD_COUNT=1"});
+}
+
+TEST_CASE("a destructor callback waits for a callback only so long", "[layer]") {
+  const Words brief{"CLPULSE_CALLBACK_WAIT=0.2"};
+  expect_silence(layered() + subject("past-a-slow-callback"), brief);
+  const auto outcome = expect_run(layered() + subject("awaited-by-its-callback"), 0, {}, brief);
+  CHECK(occurrences(outcome.err, "now run at once") == 1);
+}
+
+TEST_CASE("a confined driver's destructor and build callbacks run on the caller's thread",
+          "[layer]") {
+  expect_silence(simulated("beignet") + layered() + subject("on-the-callers-thread"));
+}
+
 TEST_CASE("an exit handler can wait for callbacks that were pending", "[layer]") {
   expect_silence(layered() + subject("counts-at-exit", {"3000"}), kPatientCovers);
   expect_silence(simulated("beignet") + layered() + subject("counts-at-exit", {"10"}),
+                 kPatientCovers);
+  expect_silence(simulated("on-demand") + layered() + subject("exits-from-a-callback"),
                  kPatientCovers);
 }
 

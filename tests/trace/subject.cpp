@@ -81,9 +81,9 @@ cl_int launch(std::size_t local = 16, cl_event* event = nullptr) {
 }
 
 cl_event write(cl_command_queue to, std::size_t bytes, cl_event after = nullptr) {
-  cl_event event = nullptr;
+  cl_event event = after;  // Programs chain commands through one variable.
   ok(clEnqueueWriteBuffer(to, buffer, CL_FALSE, 0, bytes, host.data(), after != nullptr ? 1 : 0,
-                          after != nullptr ? &after : nullptr, &event));
+                          after != nullptr ? &event : nullptr, &event));
   return event;
 }
 

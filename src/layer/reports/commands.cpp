@@ -47,7 +47,6 @@ class RecordedCall {
     if (stamped) posted_.called = now();
     error_ = submit(submission);
     if (stamped) posted_.returned = now();
-    if (accepted() && asked_.event != nullptr) *asked_.event = event_;
     return accepted();
   }
 
@@ -67,6 +66,8 @@ class RecordedCall {
     } catch (const std::bad_alloc&) {
       warn_of_lost_record();
     }
+    // Only now, because the program may have passed the same variable as its wait list.
+    if (accepted() && asked_.event != nullptr) *asked_.event = event_;
     return error_;
   }
 

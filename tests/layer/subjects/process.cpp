@@ -103,6 +103,33 @@ void counts_callbacks_at_exit(Rig& rig) {
 }
 
 // Prints what a child process would be given.
+// The exit handler waits, with no OpenCL call, for a callback that is pending when exit begins.
+void exits_from_a_callback(Rig& rig) {
+  static Log exiting;
+  static Log log;
+  std::atexit([] {
+    exiting.add(0);
+    log.await(11, "the callback never fired");
+  });
+  cl_command_queue queue = rig.queue();
+  const auto run = [&](void (*work)(void*)) {
+    cl_event event = nullptr;
+    ok(clEnqueueNativeKernel(queue, work, nullptr, 0, 0, nullptr, nullptr, 0, nullptr, &event),
+       "clEnqueueNativeKernel");
+    on_complete(Held(event), log.status());
+  };
+  // These show the engine that the driver calls back only when asked.
+  for (std::size_t count = 1; count <= 10; ++count) {
+    run([](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
+    log.await(count, "a callback never fired");
+  }
+  run([](void*) { exiting.await(1, "exit never began"); });
+  const Held gate = rig.gate();
+  on_complete(gate, [](cl_int) { std::exit(0); });
+  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  Log().await(1, "exit never ended");
+}
+
 void child_environment(Rig& /*rig*/) { std::puts(std::getenv("OPENCL_LAYERS")); }
 
 void timestamps_unchanged(Rig& rig) {
@@ -234,6 +261,7 @@ Bodies process_subjects() {
           {"callback-ends-its-thread", callback_ends_its_thread},
           {"waits-at-exit", waits_at_exit_for_callback},
           {"counts-at-exit", counts_callbacks_at_exit},
+          {"exits-from-a-callback", exits_from_a_callback},
           {"child-environment", child_environment},
           {"timestamps-unchanged", timestamps_unchanged},
           {"everything-is-released", everything_is_released},
