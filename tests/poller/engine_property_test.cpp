@@ -155,14 +155,17 @@ TEST_CASE("any order of events delivers each callback once, in order, with the r
 TEST_CASE("the same holds when all the moves fall on a few commands of one queue") {
   setenv("RC_PARAMS", kDefaultParameters, 0);
   const std::size_t queue = GENERATE(0, 1);
-  CHECK(rc::check([&] {
-    const auto seed = *rc::gen::resize(100, rc::gen::arbitrary<unsigned>());
-    std::mt19937 random(seed);
+  const auto property = [&] {
+    std::mt19937 random(*rc::gen::resize(100, rc::gen::arbitrary<unsigned>()));
     for (int round = 0; round < 10; ++round) {
       Game game;
       for (int i = 0; i < 3; ++i) game.play(Move::enqueue, queue);
-      for (int i = 0; i < 30; ++i) game.play(static_cast<Move>(1 + random() % 7), random() % 6000);
+      for (int i = 0; i < 30; ++i) {
+        const auto move = static_cast<Move>(1 + random() % 7);
+        game.play(move, random() % 6000);
+      }
       game.finish();
     }
-  }));
+  };
+  CHECK(rc::check(property));
 }

@@ -74,7 +74,7 @@ Rows check_known_work(const Reported& reports, const Captured& result) {
   check_order_of_times(rows, printed(result, "began"));
   check_timeline(reports.events(), rows);
   CHECK(occurrences(result.err, "clpulse:") == 1);
-  CHECK(contains(result.err, " 2 calls\n"));
+  CHECK(contains(result.err, " 3 calls\n"));
   return rows;
 }
 

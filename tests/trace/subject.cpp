@@ -101,7 +101,9 @@ void call_back_after(cl_event event, std::chrono::milliseconds delay) {
 }
 
 // A command that reads the host's clock itself, where the device has such commands.
+// Its callback shows that the layer has seen it end, so no later command can share its time.
 void run_long_command() {
+  cl_event event = nullptr;
   const auto nap = [](void*) {
     print_time("nap_began");
     std::this_thread::sleep_for(50ms);
@@ -110,13 +112,14 @@ void run_long_command() {
   const auto abilities =
       info_of<cl_bitfield>(clGetDeviceInfo, device, CL_DEVICE_EXECUTION_CAPABILITIES);
   if ((abilities & CL_EXEC_NATIVE_KERNEL) != 0) {
-    ok(clEnqueueNativeKernel(queue, nap, host.data(), 1, 0, nullptr, nullptr, 0, nullptr, nullptr));
+    ok(clEnqueueNativeKernel(queue, nap, host.data(), 1, 0, nullptr, nullptr, 0, nullptr, &event));
   } else {
     cl_kernel churn = kernel_on_buffer("churn");
     const std::size_t global = kBytes / sizeof(cl_uint);
-    ok(clEnqueueNDRangeKernel(queue, churn, 1, nullptr, &global, nullptr, 0, nullptr, nullptr));
+    ok(clEnqueueNDRangeKernel(queue, churn, 1, nullptr, &global, nullptr, 0, nullptr, &event));
   }
   ok(clFinish(queue));
+  call_back_after(event, 0ms);
 }
 
 void known_work() {
@@ -139,7 +142,6 @@ void known_work() {
   ok(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 1000, host.data(), 0, nullptr, &last));
   call_back_after(last, 20ms);
   run_long_command();
-  // Its callback comes only after the layer has seen the long command end.
   last = write(queue, 4096);
   call_back_after(last, 0ms);
   print_time("all_seen");
