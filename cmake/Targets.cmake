@@ -19,6 +19,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 if(CLPULSE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
+if(CLPULSE_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC collects its garbage later, which saves about a tenth of the build's time.
+  add_compile_options(-pipe --param=ggc-min-heapsize=1000000)
+endif()
 if(CLPULSE_SANITIZE)
   add_compile_options(-fsanitize=${CLPULSE_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)

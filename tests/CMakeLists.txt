@@ -34,11 +34,12 @@ endif()
 
 # clpulse_test_program(NAME SOURCES ... [LIBRARIES ...]): a Catch2 program, build/tests/NAME.
 # It is one unoptimized translation unit, because Catch2's header costs more than most tests.
+# Checks for undefined behaviour go into the product's code only: here they would add half again.
 function(clpulse_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE clpulse_test_main clpulse_test_support ${arg_LIBRARIES})
-  target_compile_options(${name} PRIVATE -O0)
+  target_compile_options(${name} PRIVATE -O0 -fno-sanitize=undefined)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
