@@ -10,6 +10,8 @@ namespace {
 
 // With no sign that its queue has drained, a failed event is held until this many more have failed.
 constexpr std::size_t kMostFailedHeld = 1024;
+// Few enough that an event is still in the cache when it is released.
+constexpr std::size_t kReleasedTogether = 128;
 
 struct Held {
   std::deque<cl_event> events;  // Oldest first.
@@ -33,6 +35,11 @@ cl_command_queue queue_handle_of(cl_event event) {
   return info_of<cl_command_queue>(driver().clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
 }
 
+void release_all(std::vector<cl_event>& events) {
+  for (cl_event event : events) driver().clReleaseEvent(event);
+  events.clear();
+}
+
 // Looks at all the held events if `thorough`, or if their number has doubled; otherwise at the
 // oldest only. `drained` is a queue with no command running that the guard does not know of.
 void let_go(bool thorough, cl_command_queue drained = nullptr) noexcept try {
@@ -40,12 +47,18 @@ void let_go(bool thorough, cl_command_queue drained = nullptr) noexcept try {
   if (!shared.holds_any || holds_gate) return;
   std::vector<cl_event> safe;
   {
-    const std::shared_lock no_failures(shared.gate);
+    std::shared_lock no_failures(shared.gate);
     auto held = shared.held.lock();
     auto& events = held->events;
     while (!events.empty() && poller::status_of(driver(), events.front()) == CL_COMPLETE) {
       safe.push_back(events.front());
       events.pop_front();
+      if (safe.size() < kReleasedTogether) continue;
+      held.unlock();
+      no_failures.unlock();
+      release_all(safe);
+      no_failures.lock();
+      held.lock();
     }
     if (thorough || events.size() >= held->next_full_scan) {
       safe.reserve(safe.size() + events.size());
@@ -65,7 +78,7 @@ void let_go(bool thorough, cl_command_queue drained = nullptr) noexcept try {
     }
     shared.holds_any = !events.empty();
   }
-  for (cl_event event : safe) driver().clReleaseEvent(event);
+  release_all(safe);
 } catch (const std::bad_alloc&) {
   return;  // To hold an event for too long is the safe side.
 }

@@ -191,7 +191,10 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
 
 void Poller::query(Locked& state, bool until_pending) {
   if (count_ == 0) return;
-  for (std::size_t i = 0; i < count_; ++i) events_[i] = commands_[i]->event;
+  for (std::size_t i = 0; i < count_; ++i) {
+    events_[i] = commands_[i]->event;
+    __builtin_prefetch(events_[i]);  // Behind a long backlog, the driver's object has gone cold.
+  }
   const bool same_context = commands_[0]->track->queue != nullptr;
   const bool timed = until_pending && commands_[0]->has_inline && commands_[0]->eager;
   state.unlock();
