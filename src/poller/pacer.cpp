@@ -32,7 +32,8 @@ void Pacer::restart(Instant now) {
 
 void Pacer::saw_ended(Instant now, std::size_t count) {
   const Duration uncertainty = now - last_pending_;
-  brief_ = waited(now) / static_cast<Duration::rep>(count) < 2 * kSpin;
+  last_wait_ = waited(now) / static_cast<Duration::rep>(count);
+  brief_ = last_wait_ < 2 * kSpin;
   streaming_ = brief_ && count >= kStreamLength;
   Duration length = waited(now) - uncertainty / 2;
   if (last_pending_ - began_ < earliest_end_ - kFineStep && waited(now) >= earliest_end_) {
@@ -106,7 +107,9 @@ Duration Pacer::pause_for_backlog(Instant now, std::size_t backlog) const {
 }
 
 Duration Pacer::pause_with_hint(Instant now) const {
-  return std::clamp<Duration>(waited(now), 4ms, kLongestPause);
+  // A command as long as the last is left wholly to the hint.
+  const Duration past_expected_end = last_wait_ + last_wait_ / 8 - waited(now);
+  return std::clamp<Duration>(std::max(waited(now), past_expected_end), 4ms, kLongestPause);
 }
 
 }  // namespace clpulse::poller

@@ -62,6 +62,7 @@ class Pacer {
 
   Instant began_;
   Instant last_pending_;
+  Duration last_wait_{};
   bool measurable_ = false;
   bool brief_ = true;
   bool streaming_ = false;

@@ -65,6 +65,16 @@ TEST_CASE("unpredictable lengths are seen within 200 µs or 3%, 99 times in 100"
 
 TEST_CASE("a long wait backs off") { CHECK(pace({1h}).looks[0] < 1h / kLongestPause + 600); }
 
+TEST_CASE("with a hint, the first look comes just after the last command's length") {
+  Pacer pacer;
+  const Instant began(1h);
+  pacer.begin(began);
+  CHECK(pacer.pause_with_hint(began) == 4ms);
+  const Instant now = began + 80ms;
+  pacer.saw_ended(now, 1);
+  CHECK(pacer.pause_with_hint(now) == 90ms);
+}
+
 TEST_CASE("a deep backlog lengthens the pause only while a stream lasts") {
   Pacer pacer;
   const Instant began(1h);
