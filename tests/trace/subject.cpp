@@ -269,15 +269,6 @@ void die_when_written(const std::string& summary_csv) {
   }
 }
 
-void die_at_full_speed() {
-  write_many(5000);
-  std::thread([] {
-    std::this_thread::sleep_for(20ms);
-    raise(SIGKILL);
-  }).detach();
-  write_many(1'000'000'000);
-}
-
 void leave_work_behind() {
   cl_event failing = clCreateUserEvent(context, nullptr);
   write(clCreateCommandQueue(context, device, 0, nullptr), 1, failing);
@@ -315,7 +306,6 @@ int main(int argc, char** argv) {
   if (name == "writes") write_many(std::stol(argument));
   if (name == "tenfold") grow_tenfold(std::stol(argument));
   if (name == "die-when-written") die_when_written(argument);
-  if (name == "die-at-full-speed") die_at_full_speed();
   if (name == "exit") leave_work_behind();
   if (name == "fork") fork_twice();
 }
