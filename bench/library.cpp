@@ -1,5 +1,5 @@
 // What the library's events cost, beside the bare calls that they stand for.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>

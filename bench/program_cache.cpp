@@ -1,5 +1,5 @@
 // Compares a hit in ProgramCache with a build from source that the driver's own cache serves.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CL/opencl.hpp>
 #include <algorithm>

@@ -1,6 +1,6 @@
 // The cost of asking a Tuner for a winner that it has in memory, beside a plain launch.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <CL/opencl.hpp>
 #include <clpulse/tuner.hpp>
 

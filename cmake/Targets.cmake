@@ -44,9 +44,9 @@ target_link_libraries(clpulse_clhpp INTERFACE OpenCL::OpenCL Threads::Threads)
 # processes, so it exports only the loader's entry points, brings its own hidden C++ runtime, and is
 # never unloaded from under its threads. One translation unit lets the hooks inline.
 function(clpulse_add_layer name)
-  set(exports ${PROJECT_SOURCE_DIR}/src/common/layer_exports.map)
+  set(exports ${PROJECT_SOURCE_DIR}/src/os/layer_exports.map)
   add_library(${name} MODULE ${ARGN})
-  target_link_libraries(${name} PRIVATE clpulse_common ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE clpulse_os ${CMAKE_DL_LIBS})
   target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
     LINKER:--gc-sections LINKER:--as-needed)
   if(NOT CLPULSE_SANITIZE)  # The sanitizers intercept the shared runtime.

@@ -1,17 +1,18 @@
 add_subdirectory(common)
+add_subdirectory(os)
 add_subdirectory(poller)
-add_subdirectory(trace)
+add_subdirectory(report)
 add_subdirectory(layer)
-add_subdirectory(probe)
-add_subdirectory(store)
+add_subdirectory(doctor)
 add_subdirectory(runtime)
+add_subdirectory(cache)
 add_subdirectory(tune)
 
 # libclpulse: the runtime and the tuner behind the public headers.
 add_library(clpulse SHARED)
 add_library(clpulse::clpulse ALIAS clpulse)
 target_link_libraries(clpulse PUBLIC OpenCL::OpenCL Threads::Threads PRIVATE clpulse_runtime)
-target_link_libraries(clpulse PRIVATE clpulse_tune)
+target_link_libraries(clpulse PRIVATE clpulse_cache clpulse_tune)
 target_include_directories(clpulse PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(clpulse PUBLIC cxx_std_20)

@@ -16,7 +16,7 @@ set(CLPULSE_TEST_ENVIRONMENT
 
 add_library(clpulse_test_support STATIC support/process.cpp)
 target_include_directories(clpulse_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(clpulse_test_support PUBLIC clpulse_common rapidcheck)
+target_link_libraries(clpulse_test_support PUBLIC clpulse_os rapidcheck)
 target_compile_definitions(clpulse_test_support PUBLIC
   CLPULSE_BUILD_DIR="${PROJECT_BINARY_DIR}" CLPULSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 if(CLPULSE_SANITIZE)

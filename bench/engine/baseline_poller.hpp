@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "probe/rig.hpp"
+#include "doctor/rig.hpp"
 
 namespace clpulse::bench {
 
@@ -51,7 +51,7 @@ class BaselinePoller {
   Channel ended_;
   std::jthread poller_{[this](const std::stop_token& stop) {
     for (Job job; pending_.pop(stop, job); ended_.push(std::exchange(job, {}))) {
-      while (probe::status_of(job.event) > CL_COMPLETE)
+      while (doctor::status_of(job.event) > CL_COMPLETE)
         std::this_thread::sleep_for(std::chrono::microseconds(10));
     }
   }};

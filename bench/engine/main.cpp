@@ -1,6 +1,6 @@
 // clpulse-bench: the speed of the engine and the reports beside their peers, as a Markdown table.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 #include <filesystem>

@@ -1,7 +1,7 @@
 #include "engine/race.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -17,8 +17,8 @@
 #include <sstream>
 #include <thread>
 
-#include "common/child.hpp"
 #include "engine/workloads.hpp"
+#include "os/child.hpp"
 
 namespace clpulse::bench {
 namespace {

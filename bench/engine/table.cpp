@@ -1,6 +1,6 @@
 #include "engine/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -16,9 +16,9 @@ namespace clpulse::bench {
 namespace {
 
 using namespace std::chrono_literals;
-using probe::Held;
-using probe::ok;
-using probe::Rig;
+using doctor::Held;
+using doctor::ok;
+using doctor::Rig;
 using Arguments = std::vector<std::string>;
 
 // What lasts from turn to turn.
@@ -148,8 +148,8 @@ Figures reported(Stage& stage) {
     ok(clFinish(queue), "clFinish");
     if (!by_hand) continue;
     for (const Held event : events) {
-      probe::time_of(event, CL_PROFILING_COMMAND_START);
-      probe::time_of(event, CL_PROFILING_COMMAND_END);
+      doctor::time_of(event, CL_PROFILING_COMMAND_START);
+      doctor::time_of(event, CL_PROFILING_COMMAND_END);
     }
   }
   // This question makes clpulse write all that it holds, so no work is left to another's turn.
@@ -333,7 +333,7 @@ void serve_workload(const Arguments& arguments, const std::function<void(const T
       {"delays", delays},   {"finishes", finishes},  {"idling", idling},
       {"backlog", backlog}, {"endurance", endurance}};
   const std::vector<std::string> clutter = scatter_heap();
-  const std::vector<cl_device_id> devices = probe::all_devices();
+  const std::vector<cl_device_id> devices = doctor::all_devices();
   if (devices.empty()) throw std::runtime_error("no OpenCL device; install pocl-opencl-icd");
   Stage stage(devices.front(), arguments);
   serve([&] { return workloads.at(arguments.at(0))(stage); });

@@ -13,7 +13,7 @@
 #include <sstream>
 #include <system_error>
 
-#include "common/message.hpp"
+#include "os/message.hpp"
 #include "recording.hpp"
 #include "tune/search.hpp"
 

@@ -2,9 +2,9 @@
 #include <string>
 #include <utility>
 
-#include "common/layer_entry.hpp"
-#include "common/message.hpp"
-#include "common/variables.hpp"
+#include "os/layer_entry.hpp"
+#include "os/message.hpp"
+#include "os/variables.hpp"
 #include "simulate/modes.hpp"
 #include "simulate/simulation.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "common/message.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::simulate::lazy {
 

@@ -5,7 +5,7 @@ add_executable(clpulse_cli main.cpp cache.cpp doctor.cpp examination.cpp launch.
 target_include_directories(clpulse_cli PRIVATE ${PROJECT_SOURCE_DIR}/repro)
 add_dependencies(clpulse_cli clpulse_layer clpulse_probe clpulse_simulate)
 add_executable(clpulse::cli ALIAS clpulse_cli)
-target_link_libraries(clpulse_cli PRIVATE clpulse_common clpulse_store clpulse_trace CLI11::CLI11
+target_link_libraries(clpulse_cli PRIVATE clpulse_os clpulse_store clpulse_report CLI11::CLI11
   nlohmann_json::nlohmann_json)
 target_compile_definitions(clpulse_cli PRIVATE CLPULSE_VERSION="${PROJECT_VERSION}"
   CLPULSE_BIN_TO_LIB="${CLPULSE_BIN_TO_LIB}")

@@ -1,12 +1,12 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "cache/store.hpp"
 #include "cli/subcommands.hpp"
-#include "store/store.hpp"
 
 namespace clpulse::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cli/examination.hpp"
 #include "cli/subcommands.hpp"
-#include "common/message.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -15,13 +15,13 @@ namespace {
 constexpr int kPromiseBroken = 1;
 constexpr int kNothingExamined = 3;
 
-const char* word_for(probe::Result result) {
+const char* word_for(doctor::Result result) {
   constexpr std::array kWords{"pass", "fail", "hang", "crash", "skip"};
   return kWords.at(static_cast<std::size_t>(result));
 }
 
-void print_section(const DeviceReport& device, probe::Basis basis, const char* title) {
-  const auto cell = [](const probe::Trial& trial) {
+void print_section(const DeviceReport& device, doctor::Basis basis, const char* title) {
+  const auto cell = [](const doctor::Trial& trial) {
     std::string word = word_for(trial.result);
     if (trial.failed())
       std::ranges::transform(word, word.begin(),
@@ -44,8 +44,8 @@ void print_table(const Examination& examination) {
   for (const DeviceReport& device : examination.devices) {
     fmt::print("\nDevice: {} ({}, driver {})\n", device.name, device.platform,
                device.driver_version);
-    print_section(device, probe::Basis::specification, "The specification");
-    print_section(device, probe::Basis::promise, "Stronger promises");
+    print_section(device, doctor::Basis::specification, "The specification");
+    print_section(device, doctor::Basis::promise, "Stronger promises");
     const char* heading = "\nAdvice\n";
     for (const Finding& finding : device.findings) {
       if (finding.advice().empty()) continue;
@@ -64,18 +64,18 @@ void print_table(const Examination& examination) {
 
 void print_json(const Examination& examination) {
   using Json = nlohmann::ordered_json;
-  const auto describe = [](const probe::Trial& trial) {
+  const auto describe = [](const doctor::Trial& trial) {
     return Json{{"result", word_for(trial.result)}, {"detail", trial.detail}};
   };
   Json devices = Json::array();
   for (const DeviceReport& device : examination.devices) {
     Json scenarios = Json::array();
     for (const Finding& finding : device.findings) {
-      const probe::Scenario& scenario = *finding.scenario;
+      const doctor::Scenario& scenario = *finding.scenario;
       scenarios.push_back(
           {{"name", scenario.name},
            {"promise", scenario.promise},
-           {"basis", scenario.basis == probe::Basis::specification ? "specification" : "promise"},
+           {"basis", scenario.basis == doctor::Basis::specification ? "specification" : "promise"},
            {"claim", scenario.claim},
            {"bare", describe(finding.bare)},
            {"clpulse", describe(finding.layered)},
@@ -110,8 +110,8 @@ void add_doctor(CLI::App& app, int& status) {
   doctor.add_option("--device", options->device, "Only devices whose name contains this")
       ->type_name("NAME");
   std::vector<std::string> names;
-  names.reserve(probe::kScenarios.size());
-  for (const probe::Scenario& scenario : probe::kScenarios) names.emplace_back(scenario.name);
+  names.reserve(doctor::kScenarios.size());
+  for (const doctor::Scenario& scenario : doctor::kScenarios) names.emplace_back(scenario.name);
   doctor.add_option("--scenario", options->scenarios, "Only these rows of the table")
       ->type_name("NAME")
       ->check(CLI::IsMember(names).description(""));

@@ -9,7 +9,7 @@
 
 #include "cli/parts.hpp"
 #include "cli/report_channel.hpp"
-#include "common/message.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -53,11 +53,11 @@ void choose_devices(const std::string& part, Examination& examination) {
 }
 
 void examine_device(const std::string& program,
-                    const std::vector<const probe::Scenario*>& scenarios, DeviceReport& device,
+                    const std::vector<const doctor::Scenario*>& scenarios, DeviceReport& device,
                     bool layer_loads) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
   say("examining " + device.name);
-  for (const probe::Scenario* scenario : scenarios) {
+  for (const doctor::Scenario* scenario : scenarios) {
     const std::string progress = "[" + std::to_string(device.findings.size() + 1) + "/" +
                                  std::to_string(scenarios.size()) + "] " +
                                  std::string(scenario->name);
@@ -67,13 +67,13 @@ void examine_device(const std::string& program,
       say(progress);
     }
     const auto trial = [&](const std::string& layers, std::chrono::seconds patience) {
-      return probe::run_trial({program}, {"OPENCL_LAYERS=" + layers}, *scenario, device.index,
-                              patience);
+      return doctor::run_trial({program}, {"OPENCL_LAYERS=" + layers}, *scenario, device.index,
+                               patience);
     };
-    device.findings.push_back(
-        {scenario, trial(layers_without_ours(), kBarePatience),
-         layer_loads ? trial(layers_with_ours(), kLayerPatience)
-                     : probe::Trial{probe::Result::not_applicable, "the layer does not load", ""}});
+    device.findings.push_back({scenario, trial(layers_without_ours(), kBarePatience),
+                               layer_loads ? trial(layers_with_ours(), kLayerPatience)
+                                           : doctor::Trial{doctor::Result::not_applicable,
+                                                           "the layer does not load", ""}});
   }
   if (terminal) std::fputs("\r\033[K", stderr);
 }
@@ -82,7 +82,7 @@ void examine_device(const std::string& program,
 
 std::string Finding::advice() const {
   if (!bare.failed() && !layered.failed()) return {};
-  const bool cured = layered.result == probe::Result::pass;
+  const bool cured = layered.result == doctor::Result::pass;
   return (cured ? "use `clpulse run`, or " : "") + std::string(scenario->advice);
 }
 
@@ -121,8 +121,8 @@ Examination examine(const std::string& device_name,
     examination.layer_loads = channel.contents().find(report_file::kLoaded) != std::string::npos;
     choose_devices(device_name, examination);
   }
-  std::vector<const probe::Scenario*> scenarios;
-  for (const probe::Scenario& scenario : probe::kScenarios) {
+  std::vector<const doctor::Scenario*> scenarios;
+  for (const doctor::Scenario& scenario : doctor::kScenarios) {
     if (scenario_names.empty() || std::ranges::count(scenario_names, scenario.name) != 0)
       scenarios.push_back(&scenario);
   }

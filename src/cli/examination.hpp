@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "cli/loaders.hpp"
-#include "probe/trial.hpp"
+#include "doctor/trial.hpp"
 
 namespace clpulse::cli {
 
 struct Finding {
-  const probe::Scenario* scenario = nullptr;
-  probe::Trial bare;
-  probe::Trial layered;
+  const doctor::Scenario* scenario = nullptr;
+  doctor::Trial bare;
+  doctor::Trial layered;
 
   /// Empty if nothing failed.
   std::string advice() const;

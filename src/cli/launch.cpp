@@ -11,8 +11,8 @@
 #include <cstring>
 #include <system_error>
 
-#include "common/child.hpp"
-#include "common/message.hpp"
+#include "os/child.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::cli {
 

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "cli/parts.hpp"
-#include "common/child.hpp"
+#include "os/child.hpp"
 
 namespace clpulse::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "cli/subcommands.hpp"
-#include "common/message.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "common/variables.hpp"
+#include "os/variables.hpp"
 
 namespace clpulse::cli {
 

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "common/report_file.hpp"
-#include "common/variables.hpp"
+#include "os/variables.hpp"
 
 namespace clpulse::cli {
 

@@ -8,10 +8,10 @@
 #include "cli/parts.hpp"
 #include "cli/report_channel.hpp"
 #include "cli/subcommands.hpp"
-#include "common/message.hpp"
 #include "common/report_file.hpp"
-#include "common/variables.hpp"
-#include "trace/file_name.hpp"
+#include "os/message.hpp"
+#include "os/variables.hpp"
+#include "report/file_name.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -127,11 +127,11 @@ void add_report_file(CLI::App& run, RunOptions& options, const std::string& flag
                                            " for such a file, or /dev/stdout for standard output");
     }
     try {
-      trace::require_writable(name);
+      report::require_writable(name);
     } catch (const std::runtime_error& error) {
       throw CLI::ValidationError(flag, error.what());
     }
-    const std::string pattern = trace::absolute_pattern(name);
+    const std::string pattern = report::absolute_pattern(name);
     for (const auto& [other, value] : options.variables) {
       if (same_file(value, pattern) && !value.starts_with("/dev/")) {
         throw CLI::ValidationError(flag, "'" + name + "' is already another report's file");

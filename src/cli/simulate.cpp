@@ -5,7 +5,7 @@
 #include "cli/launch.hpp"
 #include "cli/parts.hpp"
 #include "cli/subcommands.hpp"
-#include "common/variables.hpp"
+#include "os/variables.hpp"
 #include "simulate/modes.hpp"
 
 namespace clpulse::cli {

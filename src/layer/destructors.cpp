@@ -3,11 +3,11 @@
 #include <functional>
 #include <memory>
 
-#include "common/message.hpp"
 #include "layer/confinement.hpp"
 #include "layer/device.hpp"
 #include "layer/failures.hpp"
 #include "layer/postponed.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::layer {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "layer/layer.hpp"
 #include "poller/quirks.hpp"
-#include "trace/records.hpp"
+#include "report/records.hpp"
 
 namespace clpulse::layer {
 
@@ -25,7 +25,7 @@ struct Device {
   /// Device time less host time, in nanoseconds.
   std::atomic<std::int64_t> clock_offset = 0;
   /// What reports call it, once they have met it.
-  std::atomic<const trace::DeviceLabel*> label = nullptr;
+  std::atomic<const report::DeviceLabel*> label = nullptr;
 };
 
 /// Whether any device met so far has Quirks::fragile_failures, or Quirks::destroys_early.

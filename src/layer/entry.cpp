@@ -3,8 +3,6 @@
 
 #include <pthread.h>
 
-#include "common/layer_entry.hpp"
-#include "common/message.hpp"
 #include "common/report_file.hpp"
 #include "layer/confinement.hpp"
 #include "layer/flush.hpp"
@@ -12,6 +10,8 @@
 #include "layer/plain_queue.hpp"
 #include "layer/reports/reports.hpp"
 #include "layer/verdict.hpp"
+#include "os/layer_entry.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::layer {
 namespace {

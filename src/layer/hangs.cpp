@@ -6,10 +6,10 @@
 #include <map>
 #include <thread>
 
-#include "common/message.hpp"
 #include "common/names.hpp"
 #include "layer/check.hpp"
 #include "layer/verdict.hpp"
+#include "os/message.hpp"
 #include "poller/thread.hpp"
 
 namespace clpulse::layer {

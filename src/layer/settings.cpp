@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/report_file.hpp"
-#include "common/variables.hpp"
+#include "os/variables.hpp"
 
 namespace clpulse::layer {
 
@@ -15,7 +15,7 @@ Settings Settings::from_environment() {
       .hang_after = seconds_variable("CLPULSE_HANG_AFTER", false),
       .check = switch_variable("CLPULSE_CHECK"),
       .report_file = text_variable(report_file::kVariable),
-      .reports = trace::Options::from_environment(),
+      .reports = report::Options::from_environment(),
   };
 }
 

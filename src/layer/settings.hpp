@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "poller/clock.hpp"
-#include "trace/options.hpp"
+#include "report/options.hpp"
 
 namespace clpulse::layer {
 
@@ -16,7 +16,7 @@ struct Settings {
   std::optional<poller::Duration> hang_after;
   bool check = false;
   std::string report_file;
-  trace::Options reports;
+  report::Options reports;
 
   static Settings from_environment();
 

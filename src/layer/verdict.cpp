@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <map>
 
-#include "common/message.hpp"
 #include "common/report_file.hpp"
 #include "layer/check.hpp"
 #include "layer/reports/reports.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::layer {
 namespace {

@@ -7,7 +7,7 @@
 #include <exception>
 #include <utility>
 
-#include "common/message.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::poller {
 namespace {

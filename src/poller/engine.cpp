@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/message.hpp"
+#include "os/message.hpp"
 #include "poller/delivery.hpp"
 
 namespace clpulse::poller {

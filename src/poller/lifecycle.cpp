@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "common/variables.hpp"
+#include "os/variables.hpp"
 
 namespace clpulse::poller {
 namespace {

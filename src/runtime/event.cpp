@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "common/message.hpp"
+#include "os/message.hpp"
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/failure.hpp"

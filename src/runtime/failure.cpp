@@ -3,7 +3,7 @@
 #include <cxxabi.h>
 
 #include "clpulse/error.hpp"
-#include "common/message.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::runtime {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "store/store.hpp"
+#include "cache/store.hpp"
 #include "tune/points.hpp"
 #include "tune/race.hpp"
 

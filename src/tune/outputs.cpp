@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "common/message.hpp"
+#include "os/message.hpp"
 #include "runtime/check.hpp"
 #include "runtime/info.hpp"
 

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cache/key.hpp"
 #include "clpulse/space.hpp"
-#include "store/key.hpp"
 #include "tune/grid.hpp"
 
 namespace clpulse::tune {

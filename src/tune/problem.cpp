@@ -5,9 +5,9 @@
 #include <exception>
 #include <list>
 
+#include "cache/program_build.hpp"
+#include "cache/program_key.hpp"
 #include "runtime/info.hpp"
-#include "runtime/program_build.hpp"
-#include "runtime/program_key.hpp"
 
 namespace clpulse::tune {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "cache/program_key.hpp"
+#include "cache/program_origin.hpp"
 #include "runtime/info.hpp"
-#include "runtime/program_key.hpp"
-#include "runtime/program_origin.hpp"
 
 namespace clpulse {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cache/key.hpp"
 #include "clpulse/tunable.hpp"
-#include "store/key.hpp"
 #include "tune/points.hpp"
 
 namespace clpulse::tune {

@@ -10,10 +10,10 @@
 #include <set>
 #include <unordered_map>
 
+#include "cache/program_build.hpp"
+#include "cache/program_key.hpp"
 #include "common/guarded.hpp"
 #include "runtime/info.hpp"
-#include "runtime/program_build.hpp"
-#include "runtime/program_key.hpp"
 #include "tune/contest.hpp"
 #include "tune/problem.hpp"
 #include "tune/record.hpp"

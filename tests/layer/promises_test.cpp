@@ -6,25 +6,26 @@
 #include <set>
 #include <sstream>
 
+#include "doctor/trial.hpp"
 #include "layer/commands.hpp"
-#include "probe/trial.hpp"
 
 using namespace clpulse::test;
-namespace probe = clpulse::probe;
+namespace doctor = clpulse::doctor;
 
 namespace {
 
-probe::Trial try_scenario(const Words& prefix, const probe::Scenario& scenario, int patience = 60) {
-  return probe::run_trial(prefix + Words{kProbe}, {}, scenario, 0, std::chrono::seconds(patience));
+doctor::Trial try_scenario(const Words& prefix, const doctor::Scenario& scenario,
+                           int patience = 60) {
+  return doctor::run_trial(prefix + Words{kProbe}, {}, scenario, 0, std::chrono::seconds(patience));
 }
 
 void expect_promises(const Words& prefix, const std::set<std::string>& beyond_repair = {}) {
-  for (const probe::Scenario& scenario : probe::kScenarios) {
+  for (const doctor::Scenario& scenario : doctor::kScenarios) {
     if (beyond_repair.contains(std::string(scenario.name))) continue;
     // That one scenario waits out the limit on a cover. For the others a busy machine must not.
     const Words limit{"env", scenario.name == "lock-across-wait" ? "CLPULSE_CALLBACK_WAIT=0.1"
                                                                  : "CLPULSE_CALLBACK_WAIT=60"};
-    const probe::Trial trial = try_scenario(limit + prefix, scenario);
+    const doctor::Trial trial = try_scenario(limit + prefix, scenario);
     CAPTURE(prefix, scenario.name, trial.detail, trial.messages);
     CHECK_FALSE(trial.failed());
     CHECK(occurrences(trial.messages, "clpulse:") <= (scenario.name == "lock-across-wait" ? 1 : 0));
@@ -32,10 +33,10 @@ void expect_promises(const Words& prefix, const std::set<std::string>& beyond_re
 }
 
 void expect_bare_failure(const std::string& driver, std::string_view name) {
-  const auto* scenario = std::ranges::find(probe::kScenarios, name, &probe::Scenario::name);
-  REQUIRE(scenario != probe::kScenarios.end());
+  const auto* scenario = std::ranges::find(doctor::kScenarios, name, &doctor::Scenario::name);
+  REQUIRE(scenario != doctor::kScenarios.end());
   CAPTURE(driver, name);
-  CHECK(try_scenario(simulated(driver), *scenario, 1).result == probe::Result::fail);
+  CHECK(try_scenario(simulated(driver), *scenario, 1).result == doctor::Result::fail);
 }
 
 }  // namespace

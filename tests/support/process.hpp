@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/child.hpp"
+#include "os/child.hpp"
 
 namespace clpulse::test {
 

@@ -1,7 +1,7 @@
 # The tuner: its choices on scripted times, and the rest on a real device.
 clpulse_test_program(tune_tests
   SOURCES search_test.cpp space_test.cpp contest_test.cpp tuner_test.cpp programs_test.cpp
-  LIBRARIES clpulse_tune clpulse_runtime clpulse_clhpp)
+  LIBRARIES clpulse_tune clpulse_cache clpulse_runtime clpulse_clhpp)
 add_dependencies(tune_tests clpulse_cli)
 if(CLPULSE_BUILD_EXTRAS)
   add_dependencies(tune_tests clpulse-bench-search clpulse-example-tune-matmul)

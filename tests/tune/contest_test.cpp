@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "store/fixtures.hpp"
+#include "cache/fixtures.hpp"
 #include "support/catch.hpp"
 #include "throws.hpp"
 #include "tune/record.hpp"

@@ -7,8 +7,8 @@
 #include <future>
 #include <thread>
 
+#include "cache/device.hpp"
 #include "clpulse/queue.hpp"
-#include "store/device.hpp"
 #include "support/catch.hpp"
 #include "support/commands.hpp"
 #include "throws.hpp"

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kAnchorsInGeneration = 4096;
 
 struct Catalog {
-  std::map<const Device*, trace::DeviceLabel> devices;
+  std::map<const Device*, report::DeviceLabel> devices;
   std::set<Launch> launches;
   std::map<cl_program, std::set<std::pair<const Device*, const Launch*>>> launched;
 };
@@ -33,8 +33,8 @@ Repeat& repeat_for(cl_kernel kernel) {
 }
 
 struct Anchors {
-  std::unordered_map<cl_event, std::shared_ptr<trace::Anchor>> newer;
-  std::unordered_map<cl_event, std::shared_ptr<trace::Anchor>> older;
+  std::unordered_map<cl_event, std::shared_ptr<report::Anchor>> newer;
+  std::unordered_map<cl_event, std::shared_ptr<report::Anchor>> older;
 };
 
 }  // namespace
@@ -44,7 +44,7 @@ void label(Device& device) {
   const auto known = catalog();
   const auto number = static_cast<unsigned>(known->devices.size() + 1);
   const auto entry =
-      known->devices.try_emplace(&device, trace::DeviceLabel{number, device.names.device}).first;
+      known->devices.try_emplace(&device, report::DeviceLabel{number, device.names.device}).first;
   device.label = &entry->second;
 }
 
@@ -62,15 +62,15 @@ Device* first_device_of(cl_context context) {
   return &device;
 }
 
-const Launch* repeated_launch(cl_kernel kernel, const Device* device, const trace::Sizes& local) {
+const Launch* repeated_launch(cl_kernel kernel, const Device* device, const report::Sizes& local) {
   const Repeat& repeat = repeat_for(kernel);
   const bool same = repeat.kernel == kernel && repeat.device == device &&
                     repeat.releases == release_count.load(std::memory_order_relaxed) &&
-                    trace::same(repeat.launch->local, local);
+                    report::same(repeat.launch->local, local);
   return same ? repeat.launch : nullptr;
 }
 
-const Launch* identify_launch(cl_kernel kernel, const trace::Sizes& local) {
+const Launch* identify_launch(cl_kernel kernel, const report::Sizes& local) {
   Launch launch{.local = local};
   if (kernel != nullptr) {
     launch.kernel = text_of(driver().clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
@@ -88,8 +88,8 @@ void forget_launches_of(cl_program program) { catalog()->launched.erase(program)
 
 void note_kernel_release() { release_count.fetch_add(1, std::memory_order_relaxed); }
 
-trace::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list) {
-  trace::Arrows arrows;
+report::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list) {
+  report::Arrows arrows;
   if (event == nullptr && wait_list.empty()) return arrows;
   const auto anchors = per_process<Guarded<Anchors>>().lock();
   for (cl_event listed : wait_list) {
@@ -104,7 +104,7 @@ trace::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list) {
   if (anchors->newer.size() >= kAnchorsInGeneration) {
     anchors->older = std::exchange(anchors->newer, {});
   }
-  anchors->newer[event] = arrows.own = std::make_shared<trace::Anchor>();
+  anchors->newer[event] = arrows.own = std::make_shared<report::Anchor>();
   return arrows;
 }
 

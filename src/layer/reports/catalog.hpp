@@ -12,7 +12,7 @@ namespace clpulse::layer::reports {
 /// A kernel at one work-group size.
 struct Launch {
   std::string kernel;
-  trace::Sizes local{};
+  report::Sizes local{};
 
   friend auto operator<=>(const Launch&, const Launch&) = default;
 };
@@ -23,9 +23,9 @@ void label(Device& device);
 Device* first_device_of(cl_context context);
 
 /// If this thread recently made the same launch, finds it with no lock and no driver call.
-const Launch* repeated_launch(cl_kernel kernel, const Device* device, const trace::Sizes& local);
+const Launch* repeated_launch(cl_kernel kernel, const Device* device, const report::Sizes& local);
 /// With a null kernel, it has no name.
-const Launch* identify_launch(cl_kernel kernel, const trace::Sizes& local);
+const Launch* identify_launch(cl_kernel kernel, const report::Sizes& local);
 /// For a launch that was accepted. True if it is the first of its kind on that device since the
 /// kernel's program was built.
 bool note_launch(cl_kernel kernel, const Device* device, const Launch* launch);
@@ -35,6 +35,6 @@ void note_kernel_release();
 
 /// For the timeline. `event` is null if the program did not get it. Only the latest few
 /// thousand events are remembered.
-trace::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list);
+report::Arrows arrows_for(cl_event event, std::span<const cl_event> wait_list);
 
 }  // namespace clpulse::layer::reports

@@ -17,16 +17,16 @@ constexpr Nanoseconds kDriftDivisor = 1000;
 constexpr std::size_t kMostLines = 256;
 constexpr std::size_t kMostSpareCommands = 8192;
 
-trace::Source source_of(TimeSource source) {
+report::Source source_of(TimeSource source) {
   switch (source) {
     case TimeSource::driver:
-      return trace::Source::driver;
+      return report::Source::driver;
     case TimeSource::repaired:
-      return trace::Source::repaired;
+      return report::Source::repaired;
     case TimeSource::host:
-      return trace::Source::host;
+      return report::Source::host;
     default:
-      return trace::Source::batch;
+      return report::Source::batch;
   }
 }
 
@@ -64,26 +64,26 @@ std::optional<poller::Times> unwatched_times(Posted& posted, cl_ulong previous_e
 
 // A driver compiles a kernel for its first launch either inside the enqueue call, or between taking
 // the command and starting it. Time in which other work held it up does not count.
-Nanoseconds compile_wait_of(const trace::Command& command, const Posted& posted,
+Nanoseconds compile_wait_of(const report::Command& command, const Posted& posted,
                             Nanoseconds busy_until) {
   const bool call_waits = posted.has_wait_list && posted.device->quirks.enqueue_blocks;
   const Nanoseconds call_end = std::min(posted.returned, command.started);
   Nanoseconds wait = call_waits ? 0 : call_end - posted.called;
-  if (!posted.gated && command.source < trace::Source::host) {
+  if (!posted.gated && command.source < report::Source::host) {
     wait += std::max<Nanoseconds>(
         command.started - std::max({command.submitted, busy_until, call_end}), 0);
   }
-  return wait >= trace::kLeastCompileWait ? wait : 0;
+  return wait >= report::kLeastCompileWait ? wait : 0;
 }
 
 // All but the device's times.
-trace::Command command_of(const Posted& posted) {
+report::Command command_of(const Posted& posted) {
   const bool on_host = posted.host_thread != 0 && posted.status == CL_COMPLETE;
   return {.kind = posted.kind,
           .kernel = posted.launch != nullptr ? posted.launch->kernel : std::string_view(),
           .device = posted.device != nullptr ? posted.device->label.load() : nullptr,
           .global = posted.global,
-          .local = posted.launch != nullptr ? posted.launch->local : trace::Sizes{},
+          .local = posted.launch != nullptr ? posted.launch->local : report::Sizes{},
           .bytes = posted.bytes,
           .queued = posted.called,
           .submitted = on_host ? posted.called : 0,
@@ -93,7 +93,7 @@ trace::Command command_of(const Posted& posted) {
           .host_thread = posted.host_thread,
           .status = posted.status,
           .phase = posted.phase,
-          .source = on_host ? trace::Source::host : trace::Source::untimed,
+          .source = on_host ? report::Source::host : report::Source::untimed,
           .first_launch = posted.first_launch};
 }
 
@@ -162,7 +162,7 @@ bool Collector::report_if_ended(Posted& posted, Line& line, Depth depth) {
     }
   }
   if (status > CL_COMPLETE) return false;
-  trace::Command command = command_of(posted);
+  report::Command command = command_of(posted);
   if (times && posted.device != nullptr) set_times(command, posted, line, *times);
   reports_.add(command, posted.held.extras != nullptr ? posted.held.extras->arrows : no_arrows_);
   if (posted.first_launch) renew_exit_handler();
@@ -182,7 +182,7 @@ Nanoseconds Collector::Clock::offset_for(const poller::Times& times, Nanoseconds
   return offset;
 }
 
-void Collector::set_times(trace::Command& command, const Posted& posted, Line& line,
+void Collector::set_times(report::Command& command, const Posted& posted, Line& line,
                           const poller::Times& times) {
   Clock& clock =
       clocks_.try_emplace(posted.device, Clock{posted.device->clock_offset}).first->second;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "layer/reports/posted.hpp"
-#include "trace/reports.hpp"
+#include "report/reports.hpp"
 
 namespace clpulse::layer::reports {
 
@@ -28,7 +28,7 @@ class Collector {
   /// Reports the pending commands as they were last seen. Makes no driver call.
   void report_unfinished(std::vector<Posted>& commands);
 
-  trace::Reports& reports() { return reports_; }
+  report::Reports& reports() { return reports_; }
 
  private:
   /// A device's clock, tied to the host's.
@@ -51,11 +51,11 @@ class Collector {
 
   void revisit(Line& line, Depth depth, std::vector<Holdings>& spent);
   bool report_if_ended(Posted& posted, Line& line, Depth depth);
-  void set_times(trace::Command& command, const Posted& posted, Line& line,
+  void set_times(report::Command& command, const Posted& posted, Line& line,
                  const poller::Times& times);
 
-  trace::Reports reports_;
-  const trace::Arrows no_arrows_;
+  report::Reports reports_;
+  const report::Arrows no_arrows_;
   std::map<unsigned, Line> lines_;  ///< By queue number.
   std::map<const Device*, Clock> clocks_;
   std::size_t pending_ = 0;

@@ -10,8 +10,8 @@
 namespace clpulse::layer::reports {
 namespace {
 
-trace::Sizes sizes_of(cl_uint dimensions, const std::size_t* given) {
-  if (given == nullptr || dimensions == 0 || dimensions > std::tuple_size_v<trace::Sizes>)
+report::Sizes sizes_of(cl_uint dimensions, const std::size_t* given) {
+  if (given == nullptr || dimensions == 0 || dimensions > std::tuple_size_v<report::Sizes>)
     return {};
   return {given[0], dimensions > 1 ? given[1] : 0, dimensions > 2 ? given[2] : 0};
 }
@@ -113,7 +113,7 @@ class RecordedCall {
           arrows_for(asked_.event != nullptr ? event_ : nullptr, asked_.waits());
     }
     if (asked_.blocking != CL_FALSE) {
-      post_span(trace::Activity::wait, "blocking transfer", posted_.called);
+      post_span(report::Activity::wait, "blocking transfer", posted_.called);
     }
   }
 
@@ -121,7 +121,7 @@ class RecordedCall {
   Posted posted_;
   bool is_launch_ = false;
   cl_kernel kernel_ = nullptr;
-  trace::Sizes local_{};
+  report::Sizes local_{};
   cl_event event_ = nullptr;
   cl_int error_ = CL_SUCCESS;
 };

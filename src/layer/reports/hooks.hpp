@@ -2,11 +2,11 @@
 #pragma once
 
 #include "layer/layer.hpp"
-#include "trace/timeline.hpp"
+#include "report/timeline.hpp"
 
 namespace clpulse::layer::reports {
 
-using trace::Nanoseconds;
+using report::Nanoseconds;
 
 /// The rest of the layer. It is set once, before any hook runs.
 inline Driver inner{};
@@ -16,8 +16,8 @@ inline bool tracing() { return !settings().reports.trace.empty(); }
 int this_thread_id();
 
 /// Records that this thread did something from `started` until now.
-void post_span(trace::Activity activity, std::string_view name, Nanoseconds started,
-               trace::Arrows arrows = {}) noexcept;
+void post_span(report::Activity activity, std::string_view name, Nanoseconds started,
+               report::Arrows arrows = {}) noexcept;
 
 void hook_commands(Driver& table);
 void hook_hidden_profiling(Driver& table);

@@ -9,7 +9,7 @@
 namespace clpulse::layer::reports {
 namespace {
 
-using trace::Activity;
+using report::Activity;
 
 void end_build(std::string_view name, Nanoseconds started, cl_program program) {
   post_span(Activity::build, name, started);
@@ -98,7 +98,7 @@ cl_event CL_API_CALL create_anchored_user_event(cl_context context, cl_int* erro
 
 // The arrows to the commands that waited for a user event start at this call.
 cl_int time_user_event(cl_event event, cl_int status) {
-  const trace::Arrows found = arrows_for(nullptr, {&event, 1});
+  const report::Arrows found = arrows_for(nullptr, {&event, 1});
   const Nanoseconds started = now();
   const cl_int error = inner.clSetUserEventStatus(event, status);
   if (error == CL_SUCCESS) {
@@ -119,7 +119,7 @@ int this_thread_id() {
 }
 
 void post_span(Activity activity, std::string_view name, Nanoseconds started,
-               trace::Arrows arrows) noexcept try {
+               report::Arrows arrows) noexcept try {
   post(PostedSpan{{activity, this_thread_id(), name, started, now()}, std::move(arrows)});
 } catch (const std::bad_alloc&) {
   warn_of_lost_record();

@@ -13,7 +13,7 @@ struct ReleaseEvent {
 /// What a command holds on to. Never let one go while holding a lock.
 struct Holdings {
   struct Extras {
-    trace::Arrows arrows;
+    report::Arrows arrows;
     /// Takes the place of the event. It costs several times more, so there is one only if the layer
     /// needed it in any case.
     RecordPtr record;
@@ -36,7 +36,7 @@ struct Posted {
   Device* device = nullptr;
   const Launch* launch = nullptr;  ///< For a kernel.
   std::string_view kind;
-  trace::Sizes global{};
+  report::Sizes global{};
   std::uint64_t bytes = 0;
   /// The start and end of the program's call. Both are zero if the reports do not need them.
   Nanoseconds called = 0;
@@ -45,7 +45,7 @@ struct Posted {
   cl_int status = CL_QUEUED;
   /// Set if the call itself, on this thread, did the work.
   int host_thread = 0;
-  trace::Phase phase = trace::Phase::other;
+  report::Phase phase = report::Phase::other;
   bool first_launch : 1 = false;
   bool in_order : 1 = false;
   bool is_marker : 1 = false;
@@ -54,8 +54,8 @@ struct Posted {
 };
 
 struct PostedSpan {
-  trace::HostSpan span;
-  trace::Arrows arrows;
+  report::HostSpan span;
+  report::Arrows arrows;
 };
 
 }  // namespace clpulse::layer::reports

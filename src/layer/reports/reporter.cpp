@@ -5,8 +5,8 @@
 #include <condition_variable>
 #include <cstdlib>
 
-#include "common/message.hpp"
 #include "layer/reports/reports.hpp"
+#include "os/message.hpp"
 #include "poller/thread.hpp"
 
 namespace clpulse::layer::reports {
@@ -183,7 +183,7 @@ class Reporter {
 
   void report(Batch& batch, Stage stage, bool wanted) {
     Collector& collector = desk_.collector ? *desk_.collector : desk_.collector.emplace();
-    trace::Reports& reports = collector.reports();
+    report::Reports& reports = collector.reports();
     for (const auto& [span, arrows] : batch.spans) reports.add(span, arrows);
     if (stage == Stage::closing) {
       collector.report_unfinished(batch.commands);

@@ -67,7 +67,7 @@ void post_creation(cl_context context, cl_mem object, std::string_view kind, Nan
                 .returned = now(),
                 .status = error,
                 .host_thread = this_thread_id(),
-                .phase = trace::Phase::upload};
+                .phase = report::Phase::upload};
   if (object != nullptr) posted.bytes = bytes_in({&object, 1});
   if (context != nullptr && error != CL_INVALID_CONTEXT) posted.device = first_device_of(context);
   post(std::move(posted));
@@ -103,12 +103,12 @@ std::uint64_t bytes_in_image(cl_mem image, const std::size_t* region) {
 
 Transfer mapping(cl_map_flags flags, std::uint64_t bytes) {
   const bool discards = (flags & CL_MAP_WRITE_INVALIDATE_REGION) != 0;
-  return discards ? Transfer{} : Transfer{trace::Phase::download, bytes};
+  return discards ? Transfer{} : Transfer{report::Phase::download, bytes};
 }
 
 void note_mapping(const void* pointer, cl_map_flags flags, std::uint64_t bytes) noexcept try {
   const bool writes = flags != CL_MAP_READ;
-  memory()->mappings.emplace(pointer, writes ? Transfer{trace::Phase::upload, bytes} : Transfer{});
+  memory()->mappings.emplace(pointer, writes ? Transfer{report::Phase::upload, bytes} : Transfer{});
 } catch (const std::bad_alloc&) {
   warn_of_lost_record();
 }
@@ -122,7 +122,7 @@ Transfer unmapping(const void* pointer) {
 Transfer migration(cl_mem_migration_flags flags, std::uint64_t bytes) {
   if ((flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED) != 0) return {};
   const bool to_host = (flags & CL_MIGRATE_MEM_OBJECT_HOST) != 0;
-  return {to_host ? trace::Phase::download : trace::Phase::upload, bytes};
+  return {to_host ? report::Phase::download : report::Phase::upload, bytes};
 }
 
 std::uint64_t bytes_in(std::span<const cl_mem> objects) {
@@ -141,10 +141,10 @@ std::uint64_t bytes_in_svm(std::span<const void* const> pointers, const std::siz
   return bytes;
 }
 
-trace::Phase direction_of_svm_copy(const void* to, const void* from) {
+report::Phase direction_of_svm_copy(const void* to, const void* from) {
   const bool to_device = svm_size_at(to) != 0;
-  if (to_device == (svm_size_at(from) != 0)) return trace::Phase::other;
-  return to_device ? trace::Phase::upload : trace::Phase::download;
+  if (to_device == (svm_size_at(from) != 0)) return report::Phase::other;
+  return to_device ? report::Phase::upload : report::Phase::download;
 }
 
 void forget_svm(std::span<void* const> pointers) {

@@ -9,7 +9,7 @@
 namespace clpulse::layer::reports {
 
 struct Transfer {
-  trace::Phase phase = trace::Phase::other;
+  report::Phase phase = report::Phase::other;
   std::uint64_t bytes = 0;
 };
 
@@ -23,14 +23,14 @@ Transfer migration(cl_mem_migration_flags flags, std::uint64_t bytes);
 std::uint64_t bytes_in(std::span<const cl_mem> objects);
 /// Where a size is zero or not given, the pointer stands for its whole allocation.
 std::uint64_t bytes_in_svm(std::span<const void* const> pointers, const std::size_t* sizes);
-trace::Phase direction_of_svm_copy(const void* to, const void* from);
+report::Phase direction_of_svm_copy(const void* to, const void* from);
 void forget_svm(std::span<void* const> pointers);
 
 /// From the arguments of a clEnqueue call. If it was rejected, its handles are not followed.
 template <cl_command_type Type, typename Arguments>
 Transfer transfer_of([[maybe_unused]] const Arguments& call, [[maybe_unused]] bool accepted) {
   using std::get;
-  using enum trace::Phase;
+  using enum report::Phase;
   [[maybe_unused]] const auto pixels = [&](cl_mem image, const std::size_t* region) {
     return accepted ? bytes_in_image(image, region) : 0;
   };

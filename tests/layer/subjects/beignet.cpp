@@ -5,7 +5,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 namespace {
 
 void let_end(cl_event event) { ok(driver_of(event).clWaitForEvents(1, &event), "the real wait"); }
@@ -143,4 +143,4 @@ Bodies beignet_subjects() {
           {"gate-opened-elsewhere", gate_opened_elsewhere}};
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

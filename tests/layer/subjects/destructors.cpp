@@ -4,7 +4,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -233,4 +233,4 @@ Bodies destructor_subjects() {
           {"on-the-callers-thread", on_the_callers_thread}};
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

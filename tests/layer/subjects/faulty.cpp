@@ -9,7 +9,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 namespace {
 
 // The test kills it, or --check does.
@@ -185,4 +185,4 @@ Bodies faulty_subjects() {
           {"failed-dependency", failed_dependency}};
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

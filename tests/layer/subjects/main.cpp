@@ -4,7 +4,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 
 std::vector<std::string> threads_named(const std::string& name) {
   std::vector<std::string> folders;
@@ -32,11 +32,11 @@ void eventually(const std::function<bool()>& condition, const std::string& other
   }
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor
 
 // Catches nothing, so that a subject can show what becomes of an exception.
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
-  using namespace clpulse::probe;
+  using namespace clpulse::doctor;
   static Bodies bodies;
   for (auto group : {process_subjects, wait_subjects, destructor_subjects, faulty_subjects,
                      beignet_subjects, stress_subjects})

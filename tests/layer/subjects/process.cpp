@@ -13,7 +13,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -270,4 +270,4 @@ Bodies process_subjects() {
           {"out-of-resources", out_of_resources}};
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

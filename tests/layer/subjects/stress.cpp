@@ -12,7 +12,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 namespace {
 
 constexpr std::size_t kMostInFlight = 256;
@@ -164,4 +164,4 @@ void stress(Rig& rig) {
 
 Bodies stress_subjects() { return {{"stress", stress}}; }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "probe/scenarios.hpp"
+#include "doctor/scenarios.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 
 inline std::vector<std::size_t> numbers;
 
@@ -33,4 +33,4 @@ const cl_icd_dispatch& driver_of(Object object) {
   return **reinterpret_cast<const cl_icd_dispatch* const*>(object);
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

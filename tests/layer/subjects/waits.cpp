@@ -11,7 +11,7 @@
 
 #include "layer/subjects/subjects.hpp"
 
-namespace clpulse::probe {
+namespace clpulse::doctor {
 namespace {
 
 using Wait = std::function<cl_int(cl_command_queue, const cl_event*)>;
@@ -215,4 +215,4 @@ Bodies wait_subjects() {
           {"cover-is-exact", cover_is_exact}};
 }
 
-}  // namespace clpulse::probe
+}  // namespace clpulse::doctor

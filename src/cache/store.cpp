@@ -1,0 +1,281 @@
+#include "cache/store.hpp"
+
+#include <fmt/format.h>
+#include <pthread.h>
+
+#include <charconv>
+#include <map>
+
+#include "cache/file.hpp"
+#include "common/guarded.hpp"
+#include "os/message.hpp"
+#include "os/variables.hpp"
+
+namespace clpulse::store {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+struct Health {
+  bool warned = false;
+  Steady::time_point avoid_until;
+};
+
+using HealthByFile = Guarded<std::map<std::filesystem::path, Health>>;
+
+// Its lock also serializes this process's transactions. Never destroyed, for exit handlers' sake.
+HealthByFile& health_by_file() {
+  static auto* const health = [] {
+    // A child forked in mid-transaction would inherit our lock and SQLite's, held for good.
+    static thread_local HealthByFile::Access* held = nullptr;
+    const auto release = [] { delete std::exchange(held, nullptr); };
+    pthread_atfork([] { held = new HealthByFile::Access(health_by_file().lock()); }, release,
+                   release);
+    return new HealthByFile;
+  }();
+  return *health;
+}
+
+std::filesystem::path folder_from_environment() {
+  if (const auto own = text_variable("CLPULSE_CACHE_DIR"); !own.empty()) return own;
+  // The XDG specification says to ignore a relative path.
+  if (const std::filesystem::path xdg = text_variable("XDG_CACHE_HOME"); xdg.is_absolute()) {
+    return xdg / "clpulse";
+  }
+  const std::filesystem::path home = text_variable("HOME");
+  return home.empty() ? home : home / ".cache/clpulse";
+}
+
+std::optional<std::int64_t> cap_from_environment() {
+  const std::string value = text_variable("CLPULSE_CACHE_MAX_MB");
+  const std::string_view text = value;
+  if (text.empty()) return std::nullopt;
+  std::uint32_t megabytes = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);
+  if (error == std::errc() && end == text.end()) return std::int64_t{megabytes} << 20;
+  static std::once_flag warned;
+  std::call_once(warned, [&] {
+    say(fmt::format("CLPULSE_CACHE_MAX_MB={} is not a whole number of megabytes; using {}", text,
+                    Settings().binary_cap >> 20));
+  });
+  return std::nullopt;
+}
+
+std::string checksum(const Key& key, std::string_view bytes) {
+  return KeyBuilder().add(key).add(digest(bytes)).key();
+}
+
+Winner read_winner(const Rows& row) {
+  return {row.bytes(0), row.bytes(1), row.bytes(2), row.bytes(3), row.real(4).value_or(0)};
+}
+
+bool has_note(Database& database, const Key& key, std::string_view note) {
+  const Rows row =
+      database.run("SELECT failure FROM trials WHERE key = ? AND configuration = ''", key);
+  return row ? row.bytes(0) == note : note.empty();
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  Settings settings{.folder = folder_from_environment()};
+  settings.binary_cap = cap_from_environment().value_or(settings.binary_cap);
+  return settings;
+}
+
+Store::Store(Settings settings) : settings_(std::move(settings)) {
+  // Absolute, so that it survives a chdir and SQLite cannot take it for a URI.
+  std::error_code no_folder;
+  const auto folder = std::filesystem::absolute(settings_.folder, no_folder);
+  if (!settings_.folder.empty() && !no_folder) file_ = folder / "store.sqlite";
+}
+
+bool Store::attempt(Access access, const Work& work) const {
+  const auto files = health_by_file().lock();
+  Health& health = (*files)[file_];
+  const auto warn = [&](const std::string& text) {
+    if (!std::exchange(health.warned, true)) say(text);
+  };
+  if (file_.empty()) {
+    warn("there is no folder for the cache, so nothing is cached; set CLPULSE_CACHE_DIR");
+    return false;
+  }
+  if (Steady::now() < health.avoid_until) return false;
+  for (int tries = 0; tries < 2; ++tries) {
+    try {
+      transact(file_, access, settings_.patience, work);
+      return true;
+    } catch (const Failure& failure) {
+      const bool replaced = failure.kind == Failure::Kind::corrupt;
+      warn(fmt::format("cannot use the cache {}: {}; {}", file_.string(), failure.what(),
+                       replaced ? "starting a new one" : "going on without it"));
+      // The holder may be a stopped process, and every call would wait for it in full.
+      if (failure.kind == Failure::Kind::locked) {
+        health.avoid_until = Steady::now() + std::chrono::minutes(5);
+      }
+      if (!replaced || access == Access::read) break;
+    }
+  }
+  return false;
+}
+
+void Store::insist(Access access, const Work& work) const {
+  if (file_.empty()) {
+    throw std::runtime_error("there is no folder for the cache; set CLPULSE_CACHE_DIR");
+  }
+  const auto serialized = health_by_file().lock();
+  try {
+    transact(file_, access, settings_.patience, work);
+  } catch (const Failure& failure) {
+    const auto text = fmt::format("cannot use the cache {}: {}", file_.string(), failure.what());
+    if (failure.kind != Failure::Kind::corrupt) throw std::runtime_error(text);
+    say(text);  // The store is empty now, which is an answer to both callers.
+  }
+}
+
+std::optional<Binary> Store::find_binary(const Key& key) const {
+  std::optional<Binary> found;
+  bool aging = false;
+  attempt(Access::read, [&](Database& database) {
+    const Rows row = database.run(
+        "SELECT name, device, log, bytes, checksum,"
+        " (SELECT sum(size) FROM binaries WHERE used > wanted.used)"
+        " FROM binaries AS wanted WHERE key = ?",
+        key);
+    if (!row) return;
+    Binary binary{row.bytes(0), row.bytes(1), row.bytes(2), row.bytes(3)};
+    if (row.bytes(4) == checksum(key, binary.bytes)) found = std::move(binary);
+    aging = row.integer(5) > settings_.binary_cap / 4;
+  });
+  // Recording every use would make every hit a synced write.
+  if (found && aging) {
+    attempt(Access::write, [&](Database& database) {
+      database.run("UPDATE binaries SET used = (SELECT max(used) + 1 FROM binaries) WHERE key = ?",
+                   key);
+    });
+  }
+  return found;
+}
+
+bool Store::put_binary(const Key& key, const Binary& binary) const {
+  const std::int64_t size = std::ssize(binary.bytes) + std::ssize(binary.log);
+  if (size > settings_.binary_cap) return false;
+  return attempt(Access::write, [&](Database& database) {
+    database.run("DELETE FROM binaries WHERE key = ?", key);
+    database.run(
+        "DELETE FROM binaries WHERE used IN (SELECT used FROM"
+        " (SELECT used, sum(size) OVER (ORDER BY used DESC) AS kept FROM binaries) WHERE kept > ?)",
+        settings_.binary_cap - size);
+    database.run(
+        "INSERT INTO binaries (key, used, size, name, device, checksum, log, bytes)"
+        " VALUES (?, (SELECT ifnull(max(used), 0) + 1 FROM binaries), ?, ?, ?, ?, ?, ?)",
+        key, size, binary.name, binary.device, checksum(key, binary.bytes), binary.log,
+        Blob{binary.bytes});
+  });
+}
+
+std::optional<std::string> Store::find_profile(const Key& key) const {
+  std::optional<std::string> found;
+  attempt(Access::read, [&](Database& database) {
+    const Rows row = database.run("SELECT bytes, checksum FROM profiles WHERE key = ?", key);
+    if (row && row.bytes(1) == checksum(key, row.bytes(0))) found = row.bytes(0);
+  });
+  return found;
+}
+
+bool Store::put_profile(const Key& key, std::string_view bytes) const {
+  return attempt(Access::write, [&](Database& database) {
+    database.run("REPLACE INTO profiles (key, checksum, bytes) VALUES (?, ?, ?)", key,
+                 checksum(key, bytes), Blob{bytes});
+  });
+}
+
+std::vector<Trial> Store::find_trials(const Key& key) const {
+  std::vector<Trial> trials;
+  const bool whole = attempt(Access::read, [&](Database& database) {
+    Rows row = database.run(
+        "SELECT configuration, time_ns, failure FROM trials WHERE key = ? ORDER BY id", key);
+    for (; row; row.next()) trials.push_back({row.bytes(0), row.real(1), row.bytes(2)});
+  });
+  if (!whole) trials.clear();
+  return trials;
+}
+
+bool Store::put_trial(const Key& key, const Trial& trial, std::string_view note) const {
+  bool noted = false;
+  const bool committed = attempt(Access::write, [&](Database& database) {
+    noted = has_note(database, key, note);
+    if (!noted) return;
+    database.run(
+        "INSERT INTO trials (key, configuration, time_ns, failure) VALUES (?1, ?2, ?3, ?4)"
+        " ON CONFLICT (key, configuration) DO UPDATE SET time_ns = ?3, failure = ?4",
+        key, trial.configuration, trial.time_ns, trial.failure);
+  });
+  return committed && noted;
+}
+
+std::optional<Winner> Store::find_winner(const Key& key) const {
+  std::optional<Winner> found;
+  attempt(Access::read, [&](Database& database) {
+    const Rows row = database.run(
+        "SELECT name, shape, device, configuration, time_ns FROM winners WHERE key = ?", key);
+    if (row) found = read_winner(row);
+  });
+  return found;
+}
+
+bool Store::put_winner(const Key& key, const Winner& winner, std::string_view note) const {
+  bool noted = false;
+  const bool committed = attempt(Access::write, [&](Database& database) {
+    noted = has_note(database, key, note);
+    if (!noted) return;
+    database.run(
+        "REPLACE INTO winners (key, name, shape, device, configuration, time_ns)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        key, winner.name, winner.shape, winner.device, winner.configuration,
+        std::optional(winner.time_ns));
+  });
+  return committed && noted;
+}
+
+bool Store::forget_tuning(const Key& key, std::string_view note) const {
+  return attempt(Access::write, [&](Database& database) {
+    database.run("DELETE FROM winners WHERE key = ?", key);
+    database.run("DELETE FROM trials WHERE key = ?", key);
+    if (note.empty()) return;
+    database.run("INSERT INTO trials (key, configuration, failure) VALUES (?, '', ?)", key, note);
+  });
+}
+
+Contents Store::contents() const {
+  Contents whole;
+  insist(Access::read, [&](Database& database) {
+    Contents read;
+    for (Rows row = database.run("SELECT name, device, size FROM binaries ORDER BY used DESC"); row;
+         row.next()) {
+      read.programs.push_back({row.bytes(0), row.bytes(1), row.integer(2)});
+    }
+    for (Rows row = database.run("SELECT name, shape, device, configuration, time_ns FROM winners"
+                                 " ORDER BY name, device, length(shape), shape");
+         row; row.next()) {
+      read.winners.push_back(read_winner(row));
+    }
+    read.profiles = database.run("SELECT count(*) FROM profiles").integer(0);
+    read.trials = database.run("SELECT count(*) FROM trials").integer(0);
+    whole = std::move(read);
+  });
+  return whole;
+}
+
+void Store::clear() const {
+  std::error_code error;
+  if (!file_.empty() && !std::filesystem::exists(std::filesystem::status(file_, error)) &&
+      error == std::errc::no_such_file_or_directory)
+    return;
+  insist(Access::write, [](Database& database) {
+    database.script(
+        "DELETE FROM binaries; DELETE FROM profiles; DELETE FROM trials; DELETE FROM winners");
+  });
+}
+
+}  // namespace clpulse::store

@@ -1,0 +1,21 @@
+#include "os/message.hpp"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+namespace clpulse {
+
+void say(std::string_view text) noexcept {
+  const auto piece = [](std::string_view part) {
+    return iovec{const_cast<char*>(part.data()), part.size()};
+  };
+  const std::array line{piece("clpulse: "), piece(text), piece("\n")};
+  const int callers_errno = errno;
+  while (writev(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) continue;
+  errno = callers_errno;
+}
+
+}  // namespace clpulse

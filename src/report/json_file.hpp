@@ -1,0 +1,36 @@
+#pragma once
+
+#include "report/output.hpp"
+#include "report/text.hpp"
+
+namespace clpulse::report {
+
+/// A JSON document that ends in a growing array, and is whole whenever its process dies.
+///
+/// The kernel may end a killed process's write at any page boundary. So the file is the elements,
+/// then blanks, then the closing brackets; new elements replace blanks, and none straddles a page.
+/// The brackets are missing only between the two small writes that move them further on.
+///
+/// Thread safety: none.
+class JsonFile {
+ public:
+  /// `opening` runs up to the end of the array's first element.
+  JsonFile(std::unique_ptr<Output> output, std::string_view opening);
+
+  /// `element` begins with its comma.
+  void add(std::string_view element);
+  void flush();
+  /// Drops the blanks. Nothing may be added afterwards.
+  void close();
+
+ private:
+  bool make_room(std::size_t needed);
+  bool move_closing(std::size_t to);
+
+  std::unique_ptr<Output> output_;
+  Text unwritten_;
+  std::size_t end_ = 0;      ///< Of the elements in the file.
+  std::size_t closing_ = 0;  ///< Where the brackets are.
+};
+
+}  // namespace clpulse::report

@@ -1,0 +1,93 @@
+// What the reports are made from. These are plain values. Their text is not copied, and must last
+// as long as the reports do.
+#pragma once
+
+#include <CL/cl.h>
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace clpulse::report {
+
+/// A length of time, or a reading of CLOCK_MONOTONIC.
+using Nanoseconds = std::int64_t;
+
+/// A first launch that was held up for less than this did not wait for a compiler.
+inline constexpr Nanoseconds kLeastCompileWait = 1'000'000;
+
+/// The total that a command's time counts toward.
+enum class Phase : std::uint8_t { upload, compute, download, other };
+
+/// Where a command's times come from, from the most exact to the least. With `batch`, the host saw
+/// several commands end at once and shared their time out equally.
+enum class Source : std::uint8_t { driver, repaired, host, batch, untimed };
+
+/// A range's extents. Unused dimensions are zero, and all are if the program gave none.
+using Sizes = std::array<std::size_t, 3>;
+
+/// Unlike ==, it makes no call to memcmp.
+constexpr bool same(const Sizes& a, const Sizes& b) {
+  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
+}
+
+/// A shortcut for names that last, which compares where they are and not what they say.
+constexpr bool same(std::string_view a, std::string_view b) {
+  return a.data() == b.data() && a.size() == b.size();
+}
+
+struct DeviceLabel {
+  unsigned number = 0;  ///< Counts from 1, in order of first use.
+  std::string name;
+};
+
+struct Command {
+  std::string_view kind;
+  std::string_view kernel;
+  const DeviceLabel* device = nullptr;  ///< Null if the program's handle was bad.
+  Sizes global{};
+  Sizes local{};
+  std::uint64_t bytes = 0;
+  /// If it is untimed, only `queued` is set.
+  Nanoseconds queued = 0;
+  Nanoseconds submitted = 0;
+  Nanoseconds started = 0;
+  Nanoseconds ended = 0;
+  Nanoseconds compile_wait = 0;
+  unsigned queue = 0;  ///< Zero if it has no number.
+  /// Set if it was no queue's work but a call on this thread, such as clCreateBuffer.
+  int host_thread = 0;
+  cl_int status = CL_COMPLETE;  ///< Or the error with which it was rejected.
+  Phase phase = Phase::other;
+  Source source = Source::untimed;
+  bool first_launch = false;
+
+  bool timed() const { return source != Source::untimed; }
+  Nanoseconds duration() const { return ended - started; }
+  std::string_view name() const { return kernel.empty() ? kind : kernel; }
+};
+
+enum class Activity : std::uint8_t { build, wait, callback, upload, user_event };
+
+/// Something that a host thread did.
+struct HostSpan {
+  Activity activity = Activity::wait;
+  int thread = 0;
+  std::string_view name;
+  Nanoseconds started = 0;
+  Nanoseconds ended = 0;
+};
+
+constexpr std::string_view name_of(Phase phase) {
+  constexpr std::array<std::string_view, 4> kNames{"upload", "compute", "download", "other"};
+  return kNames[static_cast<std::size_t>(phase)];
+}
+
+constexpr std::string_view name_of(Source source) {
+  constexpr std::array<std::string_view, 5> kNames{"driver", "repaired", "host", "host", ""};
+  return kNames[static_cast<std::size_t>(source)];
+}
+
+}  // namespace clpulse::report

@@ -1,0 +1,23 @@
+add_executable(report_subject subject.cpp)
+target_link_libraries(report_subject PRIVATE clpulse_common OpenCL::OpenCL)
+target_compile_options(report_subject PRIVATE -O0)
+set_target_properties(report_subject PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+clpulse_test_program(report_tests SOURCES arithmetic_test.cpp files_test.cpp recording_test.cpp
+  LIBRARIES clpulse_report nlohmann_json::nlohmann_json)
+add_dependencies(report_tests clpulse_cli report_subject)
+find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+target_compile_definitions(report_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}")
+clpulse_test(report report_tests)
+
+find_file(CLPULSE_RUSTICL_ICD rusticl.icd PATHS /etc/OpenCL/vendors)
+if(CLPULSE_RUSTICL_ICD AND NOT CLPULSE_SANITIZE)
+  configure_file(${CLPULSE_RUSTICL_ICD} rusticl/rusticl.icd COPYONLY)
+  clpulse_test(report_rusticl ${CMAKE_COMMAND} -E env RUSTICL_ENABLE=llvmpipe LP_CL=1
+    OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/rusticl/ $<TARGET_FILE:report_tests> [no-clock])
+endif()
+
+find_program(CLPULSE_TEST_CLPEAK clpeak)
+if(CLPULSE_TEST_CLPEAK AND NOT CLPULSE_SANITIZE)
+  clpulse_test(report_clpeak report_tests [clpeak])
+endif()
