@@ -23,6 +23,9 @@ if(CLPULSE_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC collects its garbage later, which saves about a tenth of the build's time.
   add_compile_options(-pipe --param=ggc-min-heapsize=1000000)
 endif()
+if(CLPULSE_BUILD_TESTS)
+  add_compile_definitions(CLPULSE_CHECK_INVARIANTS)
+endif()
 if(CLPULSE_SANITIZE)
   add_compile_options(-fsanitize=${CLPULSE_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
@@ -39,6 +42,13 @@ add_library(clpulse_clhpp INTERFACE)
 target_compile_definitions(clpulse_clhpp INTERFACE CL_HPP_ENABLE_EXCEPTIONS
   CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=110)
 target_link_libraries(clpulse_clhpp INTERFACE OpenCL::OpenCL Threads::Threads)
+
+# clpulse_add_part(NAME STATIC|OBJECT SOURCE...): the library clpulse_NAME. It is one translation
+# unit, because the headers cost more than the code, and so that its small functions inline.
+function(clpulse_add_part name)
+  add_library(clpulse_${name} ${ARGN})
+  set_target_properties(clpulse_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
 
 # clpulse_add_layer(NAME SOURCE...): a module for OPENCL_LAYERS. It is loaded into other people's
 # processes, so it exports only the loader's entry points, brings its own hidden C++ runtime, and is

@@ -4,13 +4,12 @@ find_library(CLPULSE_XXHASH_LIBRARY xxhash REQUIRED)
 find_path(CLPULSE_PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 
 # Apart from the rest, because the command uses it with no OpenCL loader.
-add_library(clpulse_store STATIC database.cpp file.cpp key.cpp store.cpp)
+clpulse_add_part(store STATIC database.cpp file.cpp key.cpp store.cpp)
 target_include_directories(clpulse_store SYSTEM PRIVATE ${CLPULSE_XXHASH_INCLUDE_DIR})
 target_link_libraries(clpulse_store PUBLIC clpulse_os
   PRIVATE SQLite::SQLite3 ${CLPULSE_XXHASH_LIBRARY})
 
-add_library(clpulse_cache OBJECT execution_profile.cpp includes.cpp profiler.cpp program_build.cpp
+clpulse_add_part(cache OBJECT execution_profile.cpp includes.cpp profiler.cpp program_build.cpp
   program_cache.cpp program_key.cpp program_origin.cpp)
 target_include_directories(clpulse_cache SYSTEM PRIVATE ${CLPULSE_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(clpulse_cache PUBLIC clpulse_runtime clpulse_store)
-set_target_properties(clpulse_store clpulse_cache PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

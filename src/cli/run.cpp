@@ -8,8 +8,8 @@
 #include "cli/parts.hpp"
 #include "cli/report_channel.hpp"
 #include "cli/subcommands.hpp"
-#include "common/report_file.hpp"
 #include "os/message.hpp"
+#include "os/report_file.hpp"
 #include "os/variables.hpp"
 #include "report/file_name.hpp"
 

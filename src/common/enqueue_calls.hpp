@@ -1,8 +1,10 @@
-// Brings the clEnqueue functions to one shape, for layers that treat them alike.
+// One description of every enqueue call. The layer, the reports and the simulated drivers all work
+// from it.
 #pragma once
 
 #include <CL/cl_icd.h>
 
+#include <cstdint>
 #include <new>
 #include <span>
 #include <tuple>
@@ -12,7 +14,7 @@
 
 namespace clpulse {
 
-/// The arguments that all clEnqueue calls share.
+/// The arguments that all enqueue calls share.
 struct Submission {
   cl_command_queue queue = nullptr;
   cl_bool blocking = CL_FALSE;
@@ -26,29 +28,68 @@ struct Submission {
 /// Makes the driver's call, with the shared arguments replaced.
 using Submit = FunctionRef<cl_int(const Submission&)>;
 
+/// Where a command reads or writes.
+struct Memory {
+  enum class Kind : std::uint8_t {
+    none,
+    host,
+    buffer,
+    image,
+    pointer,  ///< Shared virtual or unified memory, or the host's.
+  };
+  Kind kind = Kind::none;
+  const void* address = nullptr;  ///< The cl_mem, for a buffer or an image.
+};
+
+/// What a command works on. It points into the call's arguments, which the driver may have refused.
+struct Operands {
+  Memory source;
+  Memory target;
+  std::size_t bytes = 0;
+  const std::size_t* region = nullptr;  ///< Three extents instead of `bytes`. Pixels, in an image.
+  cl_bitfield flags = 0;                ///< Of a map or a migration.
+  std::span<const cl_mem> objects;
+  std::span<const void* const> pointers;
+  const std::size_t* pointer_sizes = nullptr;
+  cl_uint dimensions = 0;
+  const std::size_t* global_size = nullptr;
+  const std::size_t* local_size = nullptr;
+};
+
+/// One call that is being made.
+struct EnqueueCall {
+  /// An extension's call has the type of the core call that does the same, if there is one.
+  cl_command_type type;
+  Submission asked;
+  Submit submit;
+  FunctionRef<Operands()> operands;
+  cl_kernel kernel = nullptr;
+  bool has_event = true;  ///< False for OpenCL 1.0's two barrier calls.
+};
+
+/// The types of CL_COMMAND_COMMAND_BUFFER_KHR, and of any extension's call that is like no other.
+inline constexpr cl_command_type kCommandBuffer = 0x12A8;
+inline constexpr cl_command_type kExtensionCommand = 0;
+
+inline constexpr auto kNoOperands = [](auto...) { return Operands{}; };
 inline constexpr std::size_t kNeverBlocks = 0;
 
-/// Stands in for the function in `Slot`. `Hook` has `next()`, the table to call, and
-/// `enqueue<Slot, Type>(arguments, asked, submit)`, which gets all the arguments as a tuple.
-/// `submit` converts to Submit, and may also be given another table to call.
-///
-/// All begin with the queue and end with the wait list and the event. The two maps add an error
-/// output, and return a pointer.
-template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Result,
+/// Markers and barriers do no work of their own.
+constexpr bool is_marker(cl_command_type type) {
+  return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
+}
+
+/// Passes a call of `real` to `handle`. Its arguments begin with the queue and end with the wait
+/// list and the event; the two maps add an error output, and return a pointer. `Describe` makes
+/// Operands from the arguments after the queue. For a map, `target` is where it was mapped.
+template <cl_command_type Type, std::size_t BlockingAt, typename Describe, typename Real,
           typename... Args>
-Result CL_API_CALL enqueue_call(Args... args) {
-  constexpr bool kIsMap = std::is_pointer_v<Result>;
+auto intercept(cl_int (*handle)(const EnqueueCall&), const Real& real, Args... args) {
+  constexpr bool kIsMap = std::is_pointer_v<decltype(real(args...))>;
   constexpr std::size_t kEventAt = sizeof...(Args) - (kIsMap ? 2 : 1);
   const std::tuple arguments(args...);
-  Submission asked{.queue = std::get<0>(arguments),
-                   .wait_count = std::get<kEventAt - 2>(arguments),
-                   .wait_list = std::get<kEventAt - 1>(arguments),
-                   .event = std::get<kEventAt>(arguments)};
-  if constexpr (BlockingAt != kNeverBlocks) asked.blocking = std::get<BlockingAt>(arguments);
-
   [[maybe_unused]] void* mapped = nullptr;
-  const auto submit = [&](const Submission& submission,
-                          const cl_icd_dispatch& table = Hook::next()) {
+  const auto submit = [&](const Submission& submission) {
     auto changed = arguments;
     std::get<0>(changed) = submission.queue;
     if constexpr (BlockingAt != kNeverBlocks) std::get<BlockingAt>(changed) = submission.blocking;
@@ -58,17 +99,32 @@ Result CL_API_CALL enqueue_call(Args... args) {
     if constexpr (kIsMap) {
       cl_int map_error = CL_SUCCESS;
       std::get<kEventAt + 1>(changed) = &map_error;
-      mapped = std::apply(table.*Slot, changed);
+      mapped = std::apply(real, changed);
       return map_error;
     } else {
-      return std::apply(table.*Slot, changed);
+      return std::apply(real, changed);
     }
   };
-  cl_int error = CL_SUCCESS;
+  const auto operands = [&] {
+    Operands found = std::apply([](auto, auto... rest) { return Describe{}(rest...); }, arguments);
+    if constexpr (kIsMap) found.target = {Memory::Kind::host, mapped};
+    return found;
+  };
+  EnqueueCall call{Type,
+                   {.queue = std::get<0>(arguments),
+                    .wait_count = std::get<kEventAt - 2>(arguments),
+                    .wait_list = std::get<kEventAt - 1>(arguments),
+                    .event = std::get<kEventAt>(arguments)},
+                   submit,
+                   operands};
+  if constexpr (BlockingAt != kNeverBlocks) call.asked.blocking = std::get<BlockingAt>(arguments);
+  if constexpr (Type == CL_COMMAND_NDRANGE_KERNEL || Type == CL_COMMAND_TASK) {
+    call.kernel = std::get<1>(arguments);
+  }
+  cl_int error = CL_OUT_OF_HOST_MEMORY;
   try {
-    error = Hook::template enqueue<Slot, Type>(arguments, asked, submit);
-  } catch (const std::bad_alloc&) {
-    error = CL_OUT_OF_HOST_MEMORY;
+    error = handle(call);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `error` says so.
   }
   if constexpr (kIsMap) {
     if (cl_int* output = std::get<kEventAt + 1>(arguments)) *output = error;
@@ -78,65 +134,147 @@ Result CL_API_CALL enqueue_call(Args... args) {
   }
 }
 
-template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Result,
-          typename... Args>
+/// The operands of each shape of call, for the core's calls and for extensions that copy them.
+namespace operands {
+
+using enum Memory::Kind;
+using Size = std::size_t;
+using Sizes = const std::size_t*;
+
+inline constexpr auto read_buffer = [](cl_mem from, cl_bool, Size, Size bytes, void* to, auto...) {
+  return Operands{{buffer, from}, {host, to}, bytes};
+};
+inline constexpr auto write_buffer = [](cl_mem to, cl_bool, Size, Size bytes, auto from, auto...) {
+  return Operands{{host, from}, {buffer, to}, bytes};
+};
+inline constexpr auto read_rect = [](cl_mem from, cl_bool, Sizes, Sizes, Sizes region, Size, Size,
+                                     Size, Size, void* to, auto...) {
+  return Operands{{buffer, from}, {host, to}, 0, region};
+};
+inline constexpr auto write_rect = [](cl_mem to, cl_bool, Sizes, Sizes, Sizes region, Size, Size,
+                                      Size, Size, auto from, auto...) {
+  return Operands{{host, from}, {buffer, to}, 0, region};
+};
+inline constexpr auto read_image = [](cl_mem from, cl_bool, Sizes, Sizes region, Size, Size,
+                                      void* to, auto...) {
+  return Operands{{image, from}, {host, to}, 0, region};
+};
+inline constexpr auto write_image = [](cl_mem to, cl_bool, Sizes, Sizes region, Size, Size,
+                                       auto from, auto...) {
+  return Operands{{host, from}, {image, to}, 0, region};
+};
+inline constexpr auto map_buffer = [](cl_mem from, cl_bool, cl_map_flags flags, Size, Size bytes,
+                                      auto...) {
+  return Operands{.source{buffer, from}, .bytes = bytes, .flags = flags};
+};
+inline constexpr auto map_image = [](cl_mem from, cl_bool, cl_map_flags flags, Sizes, Sizes region,
+                                     auto...) {
+  return Operands{.source{image, from}, .region = region, .flags = flags};
+};
+inline constexpr auto unmap = [](cl_mem to, void* from, auto...) {
+  return Operands{{host, from}, {buffer, to}};
+};
+inline constexpr auto copy_buffer = [](cl_mem from, cl_mem to, Size, Size, Size bytes, auto...) {
+  return Operands{{buffer, from}, {buffer, to}, bytes};
+};
+template <Memory::Kind From, Memory::Kind To>
+inline constexpr auto copy_region = [](cl_mem from, cl_mem to, auto, Sizes, Sizes region, auto...) {
+  return Operands{{From, from}, {To, to}, 0, region};
+};
+inline constexpr auto copy_to_buffer = [](cl_mem from, cl_mem to, Sizes, Sizes region, auto...) {
+  return Operands{{image, from}, {buffer, to}, 0, region};
+};
+inline constexpr auto fill_buffer = [](cl_mem to, auto, Size, Size, Size bytes, auto...) {
+  return Operands{{}, {buffer, to}, bytes};
+};
+inline constexpr auto fill_image = [](cl_mem to, auto, Sizes, Sizes region, auto...) {
+  return Operands{{}, {image, to}, 0, region};
+};
+inline constexpr auto listed = [](cl_uint count, const cl_mem* list, auto...) {
+  return Operands{.objects{list, list != nullptr ? count : 0}};
+};
+inline constexpr auto migrate = [](cl_uint count, const cl_mem* list, cl_bitfield flags, auto...) {
+  return Operands{.flags = flags, .objects = listed(count, list).objects};
+};
+inline constexpr auto launch = [](cl_kernel, cl_uint count, Sizes, Sizes all, Sizes local,
+                                  auto...) {
+  return Operands{.dimensions = count, .global_size = all, .local_size = local};
+};
+inline constexpr Size kOneItem = 1;
+inline constexpr auto task = [](auto...) { return launch(nullptr, 1, {}, &kOneItem, &kOneItem); };
+inline constexpr auto copy_pointer = [](cl_bool, void* to, const void* from, Size bytes, auto...) {
+  return Operands{{pointer, from}, {pointer, to}, bytes};
+};
+inline constexpr auto fill_pointer = [](void* to, auto, Size, Size bytes, auto...) {
+  return Operands{{}, {pointer, to}, bytes};
+};
+inline constexpr auto map_pointer = [](cl_bool, cl_map_flags flags, void* at, Size bytes, auto...) {
+  return Operands{{pointer, at}, {host, at}, bytes, nullptr, flags};
+};
+inline constexpr auto unmap_pointer = [](void* at, auto...) {
+  return Operands{{host, at}, {pointer, at}};
+};
+inline constexpr auto free_pointers = [](cl_uint count, const void* const* list, auto...) {
+  return Operands{.pointers{list, list != nullptr ? count : 0}};
+};
+inline constexpr auto migrate_pointers = [](cl_uint count, const void* const* list, Sizes sizes,
+                                            cl_bitfield flags, auto...) {
+  return Operands{
+      .flags = flags, .pointers = free_pointers(count, list).pointers, .pointer_sizes = sizes};
+};
+
+}  // namespace operands
+
+template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt, typename Describe,
+          typename Result, typename... Args>
 void hook_enqueue_call(Result(CL_API_CALL*& slot)(Args...)) {
-  if (slot != nullptr) slot = enqueue_call<Hook, Slot, Type, BlockingAt, Result, Args...>;
+  if (slot == nullptr) return;
+  slot = [](Args... args) {
+    return intercept<Type, BlockingAt, Describe>(Hook::enqueue, Hook::next().*Slot, args...);
+  };
 }
 
-/// Hooks all but clEnqueueMarker, clEnqueueBarrier and clEnqueueWaitForEvents, whose shapes differ.
+/// Sends the table's enqueue calls to `Hook::enqueue(const EnqueueCall&)`, which submits them to
+/// the table `Hook::next()`. It leaves out OpenCL 1.0's marker and barriers, whose shapes differ.
 template <typename Hook>
 void hook_enqueue_calls(cl_icd_dispatch& table) {
-#define CLPULSE_HOOK(name, type, blocking_at) \
-  hook_enqueue_call<Hook, &cl_icd_dispatch::name, type, blocking_at>(table.name)
-  CLPULSE_HOOK(clEnqueueReadBuffer, CL_COMMAND_READ_BUFFER, 2);
-  CLPULSE_HOOK(clEnqueueWriteBuffer, CL_COMMAND_WRITE_BUFFER, 2);
-  CLPULSE_HOOK(clEnqueueReadBufferRect, CL_COMMAND_READ_BUFFER_RECT, 2);
-  CLPULSE_HOOK(clEnqueueWriteBufferRect, CL_COMMAND_WRITE_BUFFER_RECT, 2);
-  CLPULSE_HOOK(clEnqueueReadImage, CL_COMMAND_READ_IMAGE, 2);
-  CLPULSE_HOOK(clEnqueueWriteImage, CL_COMMAND_WRITE_IMAGE, 2);
-  CLPULSE_HOOK(clEnqueueMapBuffer, CL_COMMAND_MAP_BUFFER, 2);
-  CLPULSE_HOOK(clEnqueueMapImage, CL_COMMAND_MAP_IMAGE, 2);
-  CLPULSE_HOOK(clEnqueueSVMMemcpy, CL_COMMAND_SVM_MEMCPY, 1);
-  CLPULSE_HOOK(clEnqueueSVMMap, CL_COMMAND_SVM_MAP, 1);
-  CLPULSE_HOOK(clEnqueueCopyBuffer, CL_COMMAND_COPY_BUFFER, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueCopyBufferRect, CL_COMMAND_COPY_BUFFER_RECT, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueFillBuffer, CL_COMMAND_FILL_BUFFER, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueCopyImage, CL_COMMAND_COPY_IMAGE, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueCopyImageToBuffer, CL_COMMAND_COPY_IMAGE_TO_BUFFER, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueCopyBufferToImage, CL_COMMAND_COPY_BUFFER_TO_IMAGE, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueFillImage, CL_COMMAND_FILL_IMAGE, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueUnmapMemObject, CL_COMMAND_UNMAP_MEM_OBJECT, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueMigrateMemObjects, CL_COMMAND_MIGRATE_MEM_OBJECTS, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueNDRangeKernel, CL_COMMAND_NDRANGE_KERNEL, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueTask, CL_COMMAND_TASK, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueNativeKernel, CL_COMMAND_NATIVE_KERNEL, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueMarkerWithWaitList, CL_COMMAND_MARKER, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueBarrierWithWaitList, CL_COMMAND_BARRIER, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueSVMFree, CL_COMMAND_SVM_FREE, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueSVMMemFill, CL_COMMAND_SVM_MEMFILL, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueSVMUnmap, CL_COMMAND_SVM_UNMAP, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueSVMMigrateMem, CL_COMMAND_SVM_MIGRATE_MEM, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueAcquireGLObjects, CL_COMMAND_ACQUIRE_GL_OBJECTS, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueReleaseGLObjects, CL_COMMAND_RELEASE_GL_OBJECTS, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueAcquireEGLObjectsKHR, CL_COMMAND_ACQUIRE_EGL_OBJECTS_KHR, kNeverBlocks);
-  CLPULSE_HOOK(clEnqueueReleaseEGLObjectsKHR, CL_COMMAND_RELEASE_EGL_OBJECTS_KHR, kNeverBlocks);
+  using namespace operands;
+#define CLPULSE_HOOK(name, type, blocking_at, ...)                                           \
+  hook_enqueue_call<Hook, &cl_icd_dispatch::clEnqueue##name, CL_COMMAND_##type, blocking_at, \
+                    decltype(__VA_ARGS__)>(table.clEnqueue##name)
+  CLPULSE_HOOK(ReadBuffer, READ_BUFFER, 2, read_buffer);
+  CLPULSE_HOOK(WriteBuffer, WRITE_BUFFER, 2, write_buffer);
+  CLPULSE_HOOK(ReadBufferRect, READ_BUFFER_RECT, 2, read_rect);
+  CLPULSE_HOOK(WriteBufferRect, WRITE_BUFFER_RECT, 2, write_rect);
+  CLPULSE_HOOK(ReadImage, READ_IMAGE, 2, read_image);
+  CLPULSE_HOOK(WriteImage, WRITE_IMAGE, 2, write_image);
+  CLPULSE_HOOK(MapBuffer, MAP_BUFFER, 2, map_buffer);
+  CLPULSE_HOOK(MapImage, MAP_IMAGE, 2, map_image);
+  CLPULSE_HOOK(SVMMemcpy, SVM_MEMCPY, 1, copy_pointer);
+  CLPULSE_HOOK(SVMMap, SVM_MAP, 1, map_pointer);
+  CLPULSE_HOOK(CopyBuffer, COPY_BUFFER, kNeverBlocks, copy_buffer);
+  CLPULSE_HOOK(CopyBufferRect, COPY_BUFFER_RECT, kNeverBlocks, copy_region<buffer, buffer>);
+  CLPULSE_HOOK(FillBuffer, FILL_BUFFER, kNeverBlocks, fill_buffer);
+  CLPULSE_HOOK(CopyImage, COPY_IMAGE, kNeverBlocks, copy_region<image, image>);
+  CLPULSE_HOOK(CopyImageToBuffer, COPY_IMAGE_TO_BUFFER, kNeverBlocks, copy_to_buffer);
+  CLPULSE_HOOK(CopyBufferToImage, COPY_BUFFER_TO_IMAGE, kNeverBlocks, copy_region<buffer, image>);
+  CLPULSE_HOOK(FillImage, FILL_IMAGE, kNeverBlocks, fill_image);
+  CLPULSE_HOOK(UnmapMemObject, UNMAP_MEM_OBJECT, kNeverBlocks, unmap);
+  CLPULSE_HOOK(MigrateMemObjects, MIGRATE_MEM_OBJECTS, kNeverBlocks, migrate);
+  CLPULSE_HOOK(NDRangeKernel, NDRANGE_KERNEL, kNeverBlocks, launch);
+  CLPULSE_HOOK(Task, TASK, kNeverBlocks, task);
+  CLPULSE_HOOK(NativeKernel, NATIVE_KERNEL, kNeverBlocks, kNoOperands);
+  CLPULSE_HOOK(MarkerWithWaitList, MARKER, kNeverBlocks, kNoOperands);
+  CLPULSE_HOOK(BarrierWithWaitList, BARRIER, kNeverBlocks, kNoOperands);
+  CLPULSE_HOOK(SVMFree, SVM_FREE, kNeverBlocks, free_pointers);
+  CLPULSE_HOOK(SVMMemFill, SVM_MEMFILL, kNeverBlocks, fill_pointer);
+  CLPULSE_HOOK(SVMUnmap, SVM_UNMAP, kNeverBlocks, unmap_pointer);
+  CLPULSE_HOOK(SVMMigrateMem, SVM_MIGRATE_MEM, kNeverBlocks, migrate_pointers);
+  CLPULSE_HOOK(AcquireGLObjects, ACQUIRE_GL_OBJECTS, kNeverBlocks, listed);
+  CLPULSE_HOOK(ReleaseGLObjects, RELEASE_GL_OBJECTS, kNeverBlocks, listed);
+  CLPULSE_HOOK(AcquireEGLObjectsKHR, ACQUIRE_EGL_OBJECTS_KHR, kNeverBlocks, listed);
+  CLPULSE_HOOK(ReleaseEGLObjectsKHR, RELEASE_EGL_OBJECTS_KHR, kNeverBlocks, listed);
 #undef CLPULSE_HOOK
-}
-
-/// Markers and barriers do no work of their own.
-constexpr bool is_marker(cl_command_type type) {
-  return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
-}
-
-/// The kernel among such a call's arguments, or null.
-template <cl_command_type Type, typename Arguments>
-cl_kernel kernel_of([[maybe_unused]] const Arguments& arguments) {
-  if constexpr (Type == CL_COMMAND_NDRANGE_KERNEL || Type == CL_COMMAND_TASK) {
-    return std::get<1>(arguments);
-  } else {
-    return nullptr;
-  }
 }
 
 }  // namespace clpulse

@@ -14,33 +14,38 @@ inline void relax() {
 #endif
 }
 
+/// A Guarded value, locked for as long as this object lives.
+template <typename T>
+class LockedAccess {
+ public:
+  LockedAccess(std::mutex& mutex, T& value) : lock_(mutex, std::defer_lock), value_(&value) {
+    lock();
+  }
+
+  T* operator->() const { return value_; }
+  T& operator*() const { return *value_; }
+  void lock() {
+    // Holders are brief, and to sleep would cost both threads far more than to try again.
+    for (int attempt = 0; attempt < 100; ++attempt) {
+      if (lock_.try_lock()) return;
+      relax();
+    }
+    lock_.lock();
+  }
+  void unlock() { lock_.unlock(); }
+  /// For std::condition_variable.
+  std::unique_lock<std::mutex>& native() { return lock_; }
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  T* value_;
+};
+
 /// A value that can be reached only while its mutex is held.
 template <typename T>
 class Guarded {
  public:
-  /// Holds the lock for as long as it lives. It is BasicLockable, for condition_variable_any.
-  class Access {
-   public:
-    T* operator->() const { return value_; }
-    T& operator*() const { return *value_; }
-    void lock() {
-      // Holders are brief, and to sleep would cost both threads far more than to try again.
-      for (int attempt = 0; attempt < 100; ++attempt) {
-        if (lock_.try_lock()) return;
-        relax();
-      }
-      lock_.lock();
-    }
-    void unlock() { lock_.unlock(); }
-    /// For std::condition_variable.
-    std::unique_lock<std::mutex>& native() { return lock_; }
-
-   private:
-    friend class Guarded;
-    Access(std::mutex& mutex, T& value) : lock_(mutex, std::defer_lock), value_(&value) { lock(); }
-    std::unique_lock<std::mutex> lock_;
-    T* value_;
-  };
+  using Access = LockedAccess<T>;
 
   Guarded() : value_() {}
   template <typename... Args>

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <string>
+#include <vector>
 
 namespace clpulse {
 
@@ -15,15 +16,37 @@ T info_of(Query query, Handle handle, cl_uint name) {
   return query(handle, name, sizeof value, &value, nullptr) == CL_SUCCESS ? value : T{};
 }
 
+/// An array, or an empty one if the query fails.
+template <typename T, typename Query, typename Handle>
+std::vector<T> list_of(Query query, Handle handle, cl_uint name) {
+  std::size_t size = 0;
+  if (query(handle, name, 0, nullptr, &size) != CL_SUCCESS) return {};
+  std::vector<T> values(size / sizeof(T));
+  if (query(handle, name, size, values.data(), nullptr) != CL_SUCCESS) return {};
+  return values;
+}
+
 /// A string, or an empty one if the query fails.
 template <typename Query, typename Handle>
 std::string text_of(Query query, Handle handle, cl_uint name) {
-  std::size_t size = 0;
-  if (query(handle, name, 0, nullptr, &size) != CL_SUCCESS) return {};
-  std::string text(size, '\0');
-  if (query(handle, name, size, text.data(), nullptr) != CL_SUCCESS) return {};
-  text.resize(std::strlen(text.c_str()));
-  return text;
+  std::vector<char> letters = list_of<char>(query, handle, name);
+  letters.push_back('\0');
+  return letters.data();
+}
+
+/// What clGetPlatformIDs or clGetDeviceIDs lists, or nothing if it fails.
+template <typename Handle, typename List, typename... Arguments>
+std::vector<Handle> handles_from(List list, Arguments... arguments) {
+  cl_uint count = 0;
+  if (list(arguments..., 0, nullptr, &count) != CL_SUCCESS) return {};
+  std::vector<Handle> handles(count);
+  if (count != 0 && list(arguments..., count, handles.data(), nullptr) != CL_SUCCESS) return {};
+  return handles;
+}
+
+/// Sets a call's optional error output.
+inline void set_error(cl_int* output, cl_int error) {
+  if (output != nullptr) *output = error;
 }
 
 /// The output arguments of such a call, for those who answer one.

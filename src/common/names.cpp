@@ -1,5 +1,7 @@
 #include "common/names.hpp"
 
+#include "common/enqueue_calls.hpp"
+
 #include <CL/cl_ext.h>
 
 namespace clpulse {
@@ -159,6 +161,8 @@ std::string_view command_name(cl_command_type type) noexcept {
       return "svm_unmap";
     case CL_COMMAND_SVM_MIGRATE_MEM:
       return "svm_migrate_mem";
+    case kCommandBuffer:
+      return "command_buffer";
     default:
       return "extension";
   }

@@ -1,28 +1,24 @@
 // The loader's entry points. They make no OpenCL call and start no thread: the loader is still
 // initializing, and would deadlock.
 
-#include <pthread.h>
-
-#include "common/report_file.hpp"
-#include "layer/confinement.hpp"
-#include "layer/flush.hpp"
-#include "layer/layer.hpp"
-#include "layer/plain_queue.hpp"
-#include "layer/reports/reports.hpp"
-#include "layer/verdict.hpp"
+#include "check/checks.hpp"
+#include "core/model.hpp"
+#include "layer/hooks.hpp"
 #include "os/layer_entry.hpp"
 #include "os/message.hpp"
+#include "os/report_file.hpp"
+#include "os/variables.hpp"
+#include "report/recorder.hpp"
+#include "workarounds/serialization.hpp"
 
 namespace clpulse::layer {
 namespace {
 
-Driver with_full_flush(Driver table) {
-  table.clFlush = boundary<flush_for_progress>;
-  return table;
-}
+std::atomic<bool> initialized = false;
+bool sleeps_in_waits = false;
 
+// The options of `clpulse run` reach the layer as variables.
 cl_int initialize(const LayerInit& init, const void* loader_function) try {
-  static std::atomic<bool> initialized = false;
   if (!init.valid()) return CL_INVALID_VALUE;
   if (initialized.exchange(true)) {
     say("this process has a second OpenCL loader; calls through it bypass the layer");
@@ -30,37 +26,45 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
   }
   keep_loaded(loader_function);
   prepare_unwinder();
-  the_layer = new Layer(init.next_table());
-  pthread_atfork(nullptr, nullptr, [] {
-    ++generation;
-    outdate_plain_queues();
-  });
-  stay_in_environment(&the_layer);
+  stay_in_environment(&initialized);
 
-  static Driver table = the_layer->safe;
-  for (const auto hook :
-       {hook_builds, hook_callbacks, hook_contexts, hook_destructors, hook_enqueues, hook_events,
-        hook_profiling, hook_queues, hook_service, hook_waits}) {
-    hook(table);
+  sleeps_in_waits = choice_variable("CLPULSE_WAIT", {"driver", "sleep"}) == "sleep";
+  core::Setup setup{
+      .calls = workarounds::serializing(init.next_table()),
+      .make_driver =
+          [](cl_context context) { return workarounds::make_stack(context, sleeps_in_waits); },
+      .sees_every_call = true,
+      .driver_delivers_callbacks =
+          choice_variable("CLPULSE_CALLBACKS", {"clpulse", "driver"}) == "driver"};
+  // The reports close first, because a failed check may end the process.
+  core::Observer* recorder = report::make_recorder();
+  for (core::Observer* observer : {recorder, check::make_checks()}) {
+    if (observer != nullptr) setup.observers.push_back(observer);
   }
-  hook_reports(table);
-  prepare_verdict();
-  settings().report(report_file::kLoaded);
+  core::set_up(std::move(setup));
+
+  static cl_icd_dispatch table = core::cl();
+  hook_core_calls(table);
+  hook_destructors(table);
+  hook_extensions(table);
+  hook_queue_creation(table, recorder != nullptr);
+  for (core::Observer* observer : core::observers()) observer->start(table);
+  report_file::tell(report_file::kLoaded);
   return init.answer(table);
 } catch (const std::bad_alloc&) {
   return CL_OUT_OF_HOST_MEMORY;
 }
 
+// Runs after the program's exit handlers and static destructors, which may still release events.
+[[gnu::destructor]] void close_observers() try {
+  if (core::the_setup == nullptr) return;
+  for (core::Observer* observer : core::observers()) observer->close();
+} catch (const std::bad_alloc&) {
+  say("out of memory at exit: the reports are incomplete");
+}
+
 }  // namespace
-
-Layer::Layer(const Driver& next_table)
-    : settings(Settings::from_environment()),
-      next(next_table),
-      safe(with_confinement(next)),
-      for_engine(with_full_flush(safe)),
-      lifecycle(for_engine) {}
-
 }  // namespace clpulse::layer
 
 CLPULSE_LAYER_ENTRY_POINTS("clpulse", clpulse::layer::initialize,
-                           clpulse::layer::engine().stop(false))
+                           clpulse::core::engine().stop(false, false))

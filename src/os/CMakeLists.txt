@@ -1,3 +1,3 @@
-add_library(clpulse_os STATIC child.cpp layer_entry.cpp message.cpp variables.cpp)
+clpulse_add_part(os STATIC child.cpp layer_entry.cpp message.cpp process.cpp report_file.cpp
+  thread.cpp variables.cpp)
 target_link_libraries(clpulse_os PUBLIC clpulse_common ${CMAKE_DL_LIBS})
-set_target_properties(clpulse_os PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -19,7 +19,7 @@ namespace {
 // A file rather than a pipe: the child never blocks on it, and its orphans cannot hold it open.
 class OutputFile {
  public:
-  OutputFile() : fd_(memfd_create("clpulse-output", MFD_CLOEXEC)) {
+  OutputFile() : fd_(move_above_streams(memfd_create("clpulse-output", MFD_CLOEXEC))) {
     if (fd_ < 0) throw std::system_error(errno, std::generic_category(), "memfd_create");
     fcntl(fd_, F_SETFL, O_APPEND);
   }
@@ -83,6 +83,13 @@ std::vector<char*> exec_array(const std::vector<std::string>& words) {
   for (const auto& word : words) array.push_back(const_cast<char*>(word.c_str()));
   array.push_back(nullptr);
   return array;
+}
+
+int move_above_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return moved;
 }
 
 int shell_status(int wait_status) {

@@ -22,6 +22,9 @@ Captured run_captured(const std::vector<std::string>& command,
 /// The null-terminated array that exec takes. It points into `words`.
 std::vector<char*> exec_array(const std::vector<std::string>& words);
 
+/// Renumbers a new close-on-exec descriptor if it took the place of a closed standard stream.
+int move_above_streams(int descriptor);
+
 /// A status from waitpid, as the shell gives it.
 int shell_status(int wait_status);
 

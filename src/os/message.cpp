@@ -6,6 +6,8 @@
 #include <array>
 #include <cerrno>
 
+#include "os/thread.hpp"
+
 namespace clpulse {
 
 void say(std::string_view text) noexcept {
@@ -13,6 +15,7 @@ void say(std::string_view text) noexcept {
     return iovec{const_cast<char*>(part.data()), part.size()};
   };
   const std::array line{piece("clpulse: "), piece(text), piece("\n")};
+  const os::NoCancellation no_cancellation;
   const int callers_errno = errno;
   while (writev(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) continue;
   errno = callers_errno;

@@ -1,13 +1,12 @@
 #include "poller/delivery.hpp"
 
 #include <cxxabi.h>
-#include <dlfcn.h>
 
-#include <cstdlib>
 #include <exception>
 #include <utility>
 
 #include "os/message.hpp"
+#include "os/process.hpp"
 
 namespace clpulse::poller {
 namespace {
@@ -16,68 +15,70 @@ namespace {
 [[noreturn]] void end_process(const char* what) {
   say("an exception escaped from an event callback; terminating, as a driver would");
   if (what != nullptr) say(what);
-  // The layer has a C++ runtime of its own. The program's handler is in the other one.
-  if (void* terminate = dlsym(RTLD_DEFAULT, "_ZSt9terminatev")) {
-    reinterpret_cast<void (*)()>(terminate)();
-  }
-  std::abort();
+  os::terminate_as_program();
 }
 
-void conclude(Locked& state, const Driver& driver, Clock clock, Call& call) {
-  Ledger& ledger = state->ledger;
-  const Ledger::References references = ledger.returned(call);
-  if (references.event != nullptr && !state->stopped) {
-    ++state->releasing;
-    this_thread().is_releasing = true;
-    state.unlock();
-    driver.clReleaseEvent(references.event);
-    if (references.queue != nullptr) driver.clReleaseCommandQueue(references.queue);
-    state.lock();
-    this_thread().is_releasing = false;
-    --state->releasing;
-    if (state->stopped) state->quieter.notify_all();
+void conclude(Locked& state, Clock clock, Call& call, Stalls::Running& running) {
+  state->stalls.returned(running, clock);
+  for (Waiter& waiter : state->waiters) {
+    if (waiter.scope != nullptr && waiter.scope->includes(*call.watch)) {
+      waiter.last_progress = clock();
+    }
   }
-
-  List<Cover>& covers = state->covers;
-  for (Cover* cover = covers.front(); cover != nullptr; cover = covers.after(*cover)) {
-    if (cover->scope.includes(*call.command)) cover->last_progress = clock();
-  }
-  ledger.delivered(call, references);
-  for (Cover* cover = covers.front(); cover != nullptr; cover = covers.after(*cover)) {
-    if (!cover->scope.outstanding(ledger)) cover->changed.notify_one();
-  }
+  state->ledger.delivered(call);
+  release_spent(state);
+  state->notify_waiters();
 }
 
 }  // namespace
 
 // The sanitizer takes the reference to __forced_unwind, which has no object, for a null one.
-__attribute__((no_sanitize("null"))) void deliver_one(Locked& state, const Driver& driver,
-                                                      Clock clock) {
-  Call& call = *state->ledger.take_ready();
-  if (const Notify notify = call.notify) {
-    const Command& command = *call.command;
-    cl_event event = command.event;
-    const cl_int status = command.status < 0 ? command.status : call.trigger;
-    void* data = call.data;
+__attribute__((no_sanitize("null"))) void deliver_one(Locked& state, Clock clock) {
+  Call& call = state->ledger.take_ready();
+  Watch& watch = *call.watch;
+  Stalls::Running running{.watch = &watch, .function = call.notify};
+  if (call.notify != nullptr) {
+    if (state->stalls.began(running, clock)) state->notify_waiters();
+    const Callback callback = call.callback();
+    const cl_int status = watch.status < 0 ? watch.status : call.trigger;
+    const os::SignalMask mask = watch.track.callback_mask;
     state.unlock();
-    Call* const outer = std::exchange(this_thread().call, &call);
+    ThisThread& self = this_thread();
+    if (self.mask != mask) self.mask.emplace(mask).apply();
+    Call* const outer = std::exchange(self.call, &call);
     try {
-      notify(event, status, data);
+      watch.track.invoke(watch, callback, status);
     } catch (const abi::__forced_unwind&) {
       // pthread_exit, which Python calls on a thread that wants the interpreter after its end.
-      this_thread().call = outer;
+      self.call = outer;
       state.lock();
-      conclude(state, driver, clock, call);
+      conclude(state, clock, call, running);
       throw;
     } catch (const std::exception& error) {
       end_process(error.what());
     } catch (...) {
       end_process(nullptr);
     }
-    this_thread().call = outer;
+    self.call = outer;
     state.lock();
   }
-  conclude(state, driver, clock, call);
+  conclude(state, clock, call, running);
+}
+
+void release_spent(Locked& state) {
+  ThisThread& self = this_thread();
+  ++state->releasing;
+  self.is_releasing = true;
+  while (Watch* watch = state->stopped ? nullptr : state->ledger.take_spent()) {
+    watch->track.release(state, *watch);
+  }
+  self.is_releasing = false;
+  --state->releasing;
+  if (state->stopped) state->quieter.notify_all();
+}
+
+void restore_signal_mask() {
+  if (std::exchange(this_thread().mask, std::nullopt)) os::SignalMask::for_own_threads().apply();
 }
 
 }  // namespace clpulse::poller

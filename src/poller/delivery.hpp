@@ -4,11 +4,17 @@
 
 namespace clpulse::poller {
 
-/// Makes the next ready call with the lock dropped, releases what its command held if that was
-/// its last, and tells the waits that cover it. There must be a ready call.
+/// Makes the next ready call with the lock dropped, and tells the waits that drain it. There must
+/// be a ready call.
 ///
 /// An exception from the callback ends the process. If the callback ends its thread instead, the
 /// call counts as made, and the unwinding goes on with the lock held.
-void deliver_one(Locked& state, const Driver& driver, Clock clock);
+void deliver_one(Locked& state, Clock clock);
+
+/// Gives the watches that are done with back to their tracks, which may drop the lock.
+void release_spent(Locked& state);
+
+/// Undoes the signal mask that a callback ran with, before the thread sleeps.
+void restore_signal_mask();
 
 }  // namespace clpulse::poller

@@ -1,100 +1,88 @@
 #pragma once
 
 #include <atomic>
-#include <span>
 
-#include "poller/crew.hpp"
+#include "poller/thread_pool.hpp"
 
 namespace clpulse::poller {
 
-/// Tracks events, and delivers their callbacks under the promises.
+/// Tracks commands, and delivers their callbacks under the promises.
 ///
-/// Thread safety: every function may be called from any thread, callbacks included.
+/// Thread safety: every function may be called from any thread, callbacks included. Those that
+/// take the lock as an argument need it held. Those that sleep drop it meanwhile.
 class Engine {
  public:
   struct Options {
     Clock clock = steady_now;
-    /// A cover ends when no callback in it has returned for this long. Zero means no covers.
-    Duration cover_patience = std::chrono::seconds(1);
+    /// A drain gives up when no callback in it has returned for this long. Zero means no drains.
+    Duration patience = std::chrono::seconds(1);
     /// With false, nothing happens but through `poll` and `deliver`.
     bool threads = true;
   };
 
-  /// What `watch` returns once the engine has stopped.
+  /// What `add_callback` returns once the engine has stopped.
   static constexpr cl_int kStopped = 1;
 
-  /// `driver` must outlive the engine. No thread starts before the first `watch`.
-  Engine(const Driver& driver, const Options& options);
+  /// No thread starts before something is watched.
+  explicit Engine(const Options& options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   /// Waits for running callbacks. Pending ones are dropped.
   ~Engine();
 
-  /// Accepts a request, and keeps the event and its queue alive until it is served. Returns
-  /// CL_SUCCESS, kStopped, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, or the driver's error.
-  cl_int watch(const Request& request, const Placement& placement) noexcept;
+  Locked lock() { return state_.lock(); }
+  /// Sees that a thread attends to what the caller has scheduled or made ready.
+  void alert_and_unlock(Locked& state);
 
-  /// Sleeps until the event has ended, flushing its queue. Returns its status. It does not fail:
-  /// where the engine cannot help, the calling thread polls.
-  cl_int sleep_on(cl_event event, const Placement& placement) noexcept;
+  // Alert after these three.
 
-  /// The same, but sleeps until the engine itself has seen the end, and told earlier listeners.
-  cl_int await_sighting(cl_event event, const Placement& placement) noexcept;
+  void watch(Locked& state, Watch& watch, Interest interest);
+  /// Returns CL_SUCCESS, kStopped, CL_OUT_OF_HOST_MEMORY or CL_OUT_OF_RESOURCES.
+  cl_int add_callback(Locked& state, Watch& watch, const Callback& callback);
+  /// The driver says that the command has ended.
+  static void hint(Locked& state, Watch& watch);
+
+  /// Sleeps until the command is seen to end, flushing its queue. Returns false, sooner, where the
+  /// engine cannot help. The thread can be cancelled meanwhile.
+  bool sleep_on(Locked& state, Watch& watch);
 
   /// A number later than every registration so far, to begin a Scope with.
-  Ticket now() const { return Ticket{tickets_.load(std::memory_order_relaxed)}; }
-  /// Whether anything was ever watched.
-  bool used() const { return used_.load(std::memory_order_relaxed); }
+  Registration now() const { return Registration{registrations_.load(std::memory_order_relaxed)}; }
   /// Waits for the callbacks in `scope`, for as long as they make progress. Does nothing on one of
-  /// the engine's own threads. Returns false if it gave up.
-  bool cover(const Scope& scope) noexcept;
-  /// Polls everything, then covers the callbacks that are due.
-  void cover_due() noexcept;
-  /// The same with a limit. False if callbacks are still due, which gives no warning and turns no
-  /// covers off.
-  bool cover_due_within(Duration limit) noexcept;
+  /// our own threads. Returns false, after a warning, if it gave up.
+  bool drain(Locked& state, const Scope& scope);
 
-  /// From within a callback: adds another behind those that are due in its lane, if there are any.
-  bool follow_own_lane(Notify notify, void* data) noexcept;
-  /// Adds a callback behind those of each queue's running command, as last polled, and counts them
-  /// in `added` before any can run.
-  void follow_running(Notify notify, void* data, std::atomic<std::size_t>& added) noexcept;
+  enum class Search {
+    bounded,   ///< Takes a fixed time at most, however much is pending.
+    thorough,  ///< Asks about every command.
+    records,   ///< As bounded, but for commands with no callback too, and it drains nothing.
+  };
+  /// Polls, and then drains the callbacks of all commands that have ended. Returns false if it gave
+  /// up, or if `limit` passed first. Only the latter leaves no mark on the callbacks.
+  bool drain_due(Locked& state, Search search, Duration limit = std::chrono::hours(24));
+  /// Says once in the process that a wait gave up.
+  void warn_of_giving_up(Locked& state);
 
-  /// Bracket the driver's clSetUserEventStatus.
-  void begin_gate_change(cl_int status) noexcept;
-  void end_gate_change(cl_event user_event, cl_int status) noexcept;
-  Ticket gate_epoch() const { return Ticket{gate_epoch_.load()}; }
-
-  /// The handle no longer means the queue that it did.
-  void forget(cl_command_queue queue) noexcept;
-
-  /// For exit: ends the engine's use of the driver, wakes sleepers, and with `hand_back` gives the
-  /// callbacks still pending to the driver, since a destructor may yet wait for one.
-  void stop(bool hand_back) noexcept;
-  void resume() noexcept;
-  bool stopped() { return state_.lock()->stopped; }
+  /// For exit: ends the engine's use of the driver, and wakes sleepers. With `hand_over`, it gives
+  /// pending callbacks to the driver, since a destructor may yet wait for one. If any must stay, or
+  /// with `still_wanted`, the engine starts again unless the process ends soon.
+  void stop(bool hand_over, bool still_wanted);
+  void resume();
 
   /// By hand: one pass, which returns when the next is wanted, and one call if any is ready.
   Instant poll();
   bool deliver();
 
  private:
-  static void CL_CALLBACK on_hint(cl_event event, cl_int status, void* engine);
-  cl_int accept(Locked& state, const Request& request, const Placement& placement,
-                Ledger::References& spare);
-  void alert_and_unlock(Locked& state);
-  bool await(Locked& state, const Scope& scope, std::uint64_t pass, Instant deadline);
-  bool await_due(Locked& state, Instant deadline);
+  bool ensure_thread(Locked& state);
+  bool await(Locked& state, const Scope& scope, std::uint64_t pass, Duration limit, bool drains);
 
-  const Driver& driver_;
   const Options options_;
   Guarded<State> state_;
   Poller poller_;
-  Crew crew_;
-  // Written under the lock, and read without it.
-  std::atomic<std::uint32_t> tickets_ = 0;
-  std::atomic<std::uint32_t> gate_epoch_ = 0;
-  std::atomic<bool> used_ = false;
+  ThreadPool pool_;
+  std::atomic<std::uint32_t> registrations_ = 0;  // Written under the lock, and read without it.
+  std::atomic<bool> warned_ = false;
 };
 
 }  // namespace clpulse::poller

@@ -4,378 +4,311 @@
 #include <array>
 #include <utility>
 
+#include "common/invariant.hpp"
+
 namespace clpulse::poller {
 namespace {
+
+using Stage = Watch::Stage;
 
 // A burst of registrations within this time shares one flush, and so one batch.
 constexpr Duration kFlushDelay = std::chrono::microseconds(200);
 
-bool idle(const Track& track) { return track.size == 0 && track.finished.empty(); }
+bool is_exact(const Watch* watch) { return watch->placement == Placement::exact; }
 
-bool flushes(Listener listener) {
-  return listener == Listener::callback || listener == Listener::waiter;
-}
-
-void put_in_order(Command& command) {
-  Track& track = *command.track;
-  Command* ahead = track.pending.back();
-  if (!command.order_known) {
+void put_in_order(Watch& watch) {
+  Track& track = watch.track;
+  Watch* ahead = track.pending.back();
+  if (!is_exact(&watch)) {
     // Taken as the newest. If it is not, a sweep finds it.
-    command.order = ahead != nullptr ? ahead->order : Ticket{};
-    track.has_strays = track.has_strays || ahead != nullptr;
-    return track.pending.push_back(command);
+    track.order_uncertain = track.order_uncertain || ahead != nullptr;
+    return track.pending.push_back(watch);
   }
-  const auto follows = [&](const Command* other) {
-    return other != nullptr && other->order_known && earlier(command.order, other->order);
+  const auto follows = [&](const Watch* other) {
+    return other != nullptr && is_exact(other) && watch.position < other->position;
   };
-  if (follows(ahead) && follows(track.pending.front())) ahead = nullptr;
+  if (!track.order_uncertain && follows(ahead) && follows(track.pending.front())) ahead = nullptr;
   while (follows(ahead)) ahead = track.pending.before(*ahead);
   if (ahead != nullptr) {
-    track.has_strays = track.has_strays || !ahead->order_known;
-    return command.move_after(*ahead);
+    track.order_uncertain = track.order_uncertain || !is_exact(ahead);
+    return watch.move_after(*ahead);
   }
   track.fresh = true;
-  track.pending.push_front(command);
+  track.pending.push_front(watch);
+}
+
+// An earlier command may have got its first callback after this one was seen to end.
+bool must_wait_for_turn(const Watch& finished) {
+  const Track& track = finished.track;
+  const Watch* head = track.pending.front();
+  return track.in_order && head != nullptr &&
+         (track.order_uncertain || !is_exact(&finished) || !is_exact(head) ||
+          head->position < finished.position);
 }
 
 }  // namespace
 
-Ledger::~Ledger() {
-  const auto destroy_calls = [&](Fifo<Call>& calls) {
-    while (!calls.empty()) records_.delete_object(calls.pop());
-  };
-  destroy_calls(ready_);
-  for_each_track([&](Track& track) {
-    destroy_calls(track.lane);
-    for (List<Command>* list : {&track.pending, &track.hot, &track.parked, &track.finished}) {
-      while (Command* command = list->front()) {
-        destroy_calls(command->calls);
-        command->unlink();
-        records_.delete_object(command);
-      }
-    }
-  });
-}
-
-Track* Ledger::find(cl_command_queue queue) {
-  if (last_found_ != nullptr && last_found_->queue == queue) return last_found_;
-  const auto found = tracks_.find(queue);
-  return last_found_ = found == tracks_.end() ? nullptr : &found->second;
-}
-
-void Ledger::forget(cl_command_queue queue) {
-  Track* track = find(queue);
-  if (track == nullptr || !idle(*track) || track->linked()) return;
-  last_found_ = nullptr;
-  tracks_.erase(queue);
-}
-
-void Ledger::drop_if_surplus(Track& track) {
-  if (tracks_.size() > kIdleTracksKept && !track.covers_off) forget(track.queue);
-}
-
-Track& Ledger::track_for(const Placement& placement) {
-  Track* known = find(placement.queue);
-  Track& track = known != nullptr ? *known : tracks_[placement.queue];
-  if (idle(track)) {  // The handle may be another queue's by now.
-    track.queue = placement.queue;
-    track.in_order = placement.in_order;
-    track.hints_allowed = true;
+void Ledger::watch(Watch& watch, Interest interest) {
+  if (watch.stage == Stage::unwatched) {
+    watch.track.retain(watch);
+    if (watch.track.size++ == 0) active.push_back(watch.track.in_active);
+    insert(watch);
   }
-  track.hints_allowed = track.hints_allowed && placement.hints;
-  return track;
+  if (!watch.finished()) attend(watch, interest);
 }
 
-Command& Ledger::add(const Request& request, const Placement& placement, Ticket ticket) {
-  Command* command = find(request.event);
-  if (command != nullptr && command->undelivered == Command::kMostCalls) throw std::bad_alloc();
-  Track& track = command != nullptr ? *command->track : track_for(placement);
-  Call& call = *records_.new_object<Call>();
-  if (command == nullptr) {
-    try {
-      command = records_.new_object<Command>();
-    } catch (const std::bad_alloc&) {
-      records_.delete_object(&call);
-      throw;
-    }
-    command->event = request.event;
-    command->track = &track;
-    command->born = ticket;
-    insert(*command, placement);
-  }
-  const bool late = command->finished();
-  if (late && placement.queue != nullptr) reopen_if_out_of_turn(*command);
-  call = {.notify = request.notify,
-          .data = request.data,
-          .command = command,
-          .ticket = ticket,
-          .listener = request.listener,
-          .trigger = static_cast<std::int8_t>(request.trigger),
-          .due = command->finished(),
-          .late = late};
-  if (request.listener == Listener::callback) {
-    ++command->undelivered;
-  } else {
-    command->has_inline = true;
-  }
-  command->calls.push(call);
-  if (command->finished()) {
-    feed_lane(*command);
-    return *command;
-  }
-  if (request.trigger != CL_COMPLETE) {
-    command->has_early = true;
-    track.has_strays = true;
-    if (!track.in_order || command == track.pending.front()) hurry(*command);
-  }
-  attend(*command, request.listener);
-  return *command;
+Call& Ledger::push_call(Watch& watch, const Callback& callback) {
+  if (watch.undelivered == Watch::kMostCalls) throw std::bad_alloc();
+  Call& call = *slabs.make<Call>(Call{.notify = callback.notify,
+                                      .data = callback.data,
+                                      .watch = &watch,
+                                      .trigger = static_cast<std::int8_t>(callback.trigger),
+                                      .from_opencl = callback.from_opencl});
+  watch.calls.push(call);
+  ++watch.undelivered;
+  if (watch.track.callbacks++ == 0) watch.track.callback_mask = os::SignalMask::current();
+  return call;
 }
 
-void Ledger::insert(Command& command, const Placement& placement) {
-  Track& track = *command.track;
-  commands_.insert(command);
-  ++track.size;
-  command.announced = placement.announced;
-  command.order_known = placement.order.has_value();
+void Ledger::follow_lane(Watch& watch, const Callback& callback) {
+  push_call(watch, callback).due = true;
+  feed_lane(watch);
+}
+
+void Ledger::add(Watch& watch, const Callback& callback, Registration registration) {
+  Track& track = watch.track;
+  Call& call = push_call(watch, callback);
+  call.registration = registration;
+  call.late = watch.finished();
+  if (watch.undelivered == 1) watch.registered = registration;
+  if (call.late && must_wait_for_turn(watch)) {
+    leave_finished(watch);
+    insert(watch);
+  } else if (call.late) {
+    call.due = true;
+    if (watch.undelivered == 1) file_as_finished(watch);
+  }
+  if (watch.finished()) return feed_lane(watch);
+  this->watch(watch, Interest::progress);
+  if (callback.trigger == CL_COMPLETE) return;
+  watch.has_early = track.order_uncertain = true;
+  if (!track.in_order || &watch == track.pending.front()) hurry(watch);
+}
+
+void Ledger::insert(Watch& watch) {
+  Track& track = watch.track;
+  watch.stage = Stage::pending;
+  watch.eager = watch.overtook = false;
+  watch.hint = Watch::Hint::none;
   if (!track.needs_polling()) {
     track.fresh = true;
-    track.ever_flushed = track.has_strays = track.sweep_owed = false;
-    track.has_leaky_gate = track.overtaking = false;
-    track.gate = nullptr;
-    track.gate_moved = command.born;
+    track.ever_flushed = track.order_uncertain = track.sweep_owed = false;
   }
-  command.gated = placement.gated_since == gate_epoch &&
-                  (track.gate == nullptr || track.gate == placement.gate);
-  if (command.gated) track.gate = placement.gate;
-  if (track.has_leaky_gate && !command.gated) track.overtaking = track.fresh = true;
-  if (placement.leaky_gates && placement.gated_since) track.has_leaky_gate = true;
-  if (!track.in_order) return track.hot.push_back(command);
-  if (placement.order) command.order = *placement.order;
-  put_in_order(command);
+  track.in_order ? put_in_order(watch) : track.hot.push_back(watch);
 }
 
-// An earlier command may have got its first callback after this one was seen to end.
-void Ledger::reopen_if_out_of_turn(Command& command) {
-  const Track& track = *command.track;
-  const Command* head = track.pending.front();
-  if (!track.in_order || head == nullptr) return;
-  const bool is_first = command.order_known && head->order_known &&
-                        earlier(command.order, head->order) && !track.has_strays;
-  if (is_first) return;
-  command.reopened = true;
-  command.eager = command.ending = command.gated = command.hint_armed = false;
-  put_in_order(command);
-}
-
-void Ledger::attend(Command& command, Listener listener) {
-  Track& track = *command.track;
-  const bool first_eager = listener != Listener::recorder && track.eager == 0;
-  if (listener != Listener::recorder && !command.eager) {
-    command.eager = true;
+void Ledger::attend(Watch& watch, Interest interest) {
+  Track& track = watch.track;
+  const bool first_eager = interest != Interest::record && track.eager == 0;
+  if (interest != Interest::record && !watch.eager) {
+    watch.eager = true;
     ++track.eager;
+    // It may run while the head does not, so the time that the head has waited says nothing.
+    track.fresh = track.fresh || (track.in_order && track.order_uncertain &&
+                                  (track.pending.front()->placement == Placement::out_of_turn ||
+                                   (track.head_is_blocked() && !watch.has_early)));
   }
-  const bool first_owed = flushes(listener) && !track.flush_owed;
+  const bool first_owed = interest == Interest::progress && !track.flush_owed;
   if (first_owed) track.flush_owed = true;
 
   if (track.eager == 0) {
-    if (!track.linked()) schedule(track, clock_() + kRecorderPause);
+    if (track.next_poll == kNever) schedule(track, clock_() + kRecorderPause);
   } else if (first_eager || track.fresh || (first_owed && !track.ever_flushed)) {
     schedule(track, kAtOnce);
-  } else if (listener == Listener::waiter) {
-    hurry(command);
   } else if (first_owed || !track.hot.empty()) {
-    schedule(track, track.queue == nullptr ? kAtOnce : clock_() + kFlushDelay);
+    schedule(track, track.signalled_by_hook ? kAtOnce : clock_() + kFlushDelay);
   }
 }
 
-bool Ledger::withdraw(bool callbacks, std::vector<Request>& withdrawn) {
+bool Ledger::withdraw(std::vector<std::pair<Watch*, Callback>>& withdrawn) {
   bool kept = false;
-  const auto withdraw_from = [&](Command& command) {
-    const Track& track = *command.track;
+  for (const Track::Entry& entry : active) {
+    Track& track = entry.track;
+    if (track.signalled_by_hook) continue;  // The hook starts the engine again.
     const bool driver_calls_back = track.hints_allowed && track.hints_missed == 0;
-    for (Call* call = command.calls.front(); call != nullptr; call = command.calls.after(*call)) {
-      const bool is_callback = call->listener == Listener::callback;
-      if (call->notify == nullptr || call->due ||
-          (!is_callback && call->listener != Listener::waiter))
-        continue;
-      if (is_callback && !(callbacks && driver_calls_back)) {
-        kept = true;
-        continue;
-      }
-      withdrawn.push_back({command.event, call->listener, call->trigger, call->notify, call->data});
-      call->notify = nullptr;
-    }
-  };
-  for_each_track([&](Track& track) {
-    for (List<Command>* list : {&track.pending, &track.hot, &track.parked}) {
-      for (Command* command = list->front(); command != nullptr; command = list->after(*command)) {
-        withdraw_from(*command);
+    for (List<Watch>* list : {&track.pending, &track.hot}) {
+      for (Watch& watch : *list) {
+        for (Call* call = watch.calls.front(); call != nullptr; call = watch.calls.after(*call)) {
+          if (call->notify == nullptr || call->due) continue;
+          kept = kept || !driver_calls_back;
+          if (!driver_calls_back) continue;
+          withdrawn.emplace_back(&watch, call->callback());
+          call->notify = nullptr;
+        }
       }
     }
-  });
+  }
   return kept;
 }
 
 void Ledger::schedule(Track& track, Instant when) {
-  if (!track.needs_polling()) return;
-  if (!track.linked()) polled_.push_back(track);
-  track.next_poll = std::min(track.next_poll, when);
-  next_pass = std::min(next_pass, when);
+  if (!track.needs_polling() || when >= track.next_poll) return;
+  track.next_poll = when;
+  if (track.in_pass.linked()) return;
+  if (track.schedule_node.empty()) track.schedule_node = schedule_.extract(track.schedule_place);
+  track.schedule_node.key() = when;
+  track.schedule_place = schedule_.insert(std::exchange(track.schedule_node, {}));
 }
 
-void Ledger::hurry(Command& command) {
-  if (command.finished()) return;
-  Track& track = *command.track;
-  // Ahead of any sweep under way. User events, which are never swept, keep the order of setting.
-  if (!track.in_order)
-    command.announced ? track.hot.push_back(command) : track.hot.push_front(command);
+void Ledger::hurry(Watch& watch) {
+  if (watch.stage != Stage::pending) return;
+  Track& track = watch.track;
+  if (track.in_order) {
+    track.sweep_owed =
+        track.sweep_owed || (track.order_uncertain && &watch != track.pending.front());
+  } else {
+    // Ahead of any sweep under way. User events, which are never swept, keep the order of setting.
+    track.signalled_by_hook ? track.hot.push_back(watch) : track.hot.push_front(watch);
+  }
   schedule(track, kAtOnce);
 }
 
-void Ledger::gate_changed(cl_event user_event, cl_int status, Ticket now) {
-  if (Command* command = find(user_event)) hurry(*command);
-  for (Track* track = polled_.front(); track != nullptr; track = polled_.after(*track)) {
-    const bool other_gate = track->gate != nullptr && track->gate != user_event;
-    if (track->queue == nullptr || (other_gate && status >= 0 && track->head_is_gated())) continue;
-    if (!other_gate) {
-      track->gate = nullptr;
-      track->gate_moved = now;
-    }
-    track->disturbed = true;
-    track->overtaking = track->has_leaky_gate;
-    track->sweep_owed =
-        track->sweep_owed || status < 0 || (!track->in_order && !track->hints_trusted);
-    schedule(*track, kAtOnce);
+void Ledger::disturb(Track& track, bool failed) {
+  if (!track.needs_polling()) return;
+  // Some drivers flush only as far as the first command that waits for a user event.
+  track.disturbed = track.flush_owed = true;
+  track.order_uncertain = track.order_uncertain || (failed && track.in_order);
+  track.sweep_owed = track.sweep_owed || failed || (!track.in_order && !track.hints_trusted);
+  schedule(track, kAtOnce);
+}
+
+std::size_t Ledger::polled_tracks(std::span<Track*> found) const {
+  std::size_t count = 0;
+  for (const Track::Entry& entry : in_pass) {
+    if (count == found.size()) break;
+    found[count++] = &entry.track;
+  }
+  for (const auto& [when, track] : schedule_) {
+    if (count == found.size()) break;
+    found[count++] = track;
+  }
+  return count;
+}
+
+void Ledger::begin_pass(Instant now) {
+  CLPULSE_INVARIANT(in_pass.empty());
+  while (next_pass() <= now) {
+    Track& track = *schedule_.begin()->second;
+    track.schedule_node = schedule_.extract(schedule_.begin());
+    in_pass.push_back(track.in_pass);
   }
 }
 
-void Ledger::rest(Track& track) {
-  track.unlink();
-  track.next_poll = kNever;
-  track.flush_owed = track.disturbed = false;
-  drop_if_surplus(track);
+void Ledger::end_visit(Track& track) {
+  track.in_pass.unlink();
+  const Instant when = std::exchange(track.next_poll, kNever);
+  CLPULSE_INVARIANT(track.needs_polling() ? when != kNever
+                                          : track.eager == 0 || !track.parked.empty());
+  if (!track.needs_polling()) track.flush_owed = track.disturbed = false;
+  track.delete_after_pass ? destroy(track) : schedule(track, when);
 }
 
-void Ledger::take_inline(Command& command, Fifo<Call>& told) {
-  Fifo<Call> kept;
-  while (!command.calls.empty()) {
-    Call& call = *command.calls.pop();
-    (call.listener == Listener::callback ? kept : told).push(call);
-  }
-  command.calls = kept;
-  command.has_inline = false;
-  command.ending = true;
+void Ledger::destroy(Track& track) {
+  CLPULSE_INVARIANT(track.size == 0 && track.callbacks == 0 && !track.schedule_node.empty());
+  track.delete_after_pass = true;
+  if (!track.in_pass.linked()) delete &track;
 }
 
-void Ledger::discard(Fifo<Call>& told) {
-  while (!told.empty()) {
-    Call& call = *told.pop();
-    Command& command = *call.command;
-    if (!command.calls.empty()) {
-      records_.delete_object(&call);
-      continue;
-    }
-    // Releasing the event can run a program's destructor callbacks, so it is delivered like one.
-    call.notify = nullptr;
-    call.listener = Listener::callback;
-    call.release_only = true;
-    ++command.undelivered;
-    command.calls.push(call);
-  }
-}
-
-void Ledger::advance(Command& command, cl_int status) {
-  Track& track = *command.track;
-  if (command.reopened && status > CL_COMPLETE) return;
-  command.reopened = false;
-  command.status = std::min(command.status, status);
-  if (command.finished()) {
-    track.finished.push_back(command);
-    if (command.eager) --track.eager;
-  } else if (!command.has_early || command.status > CL_SUBMITTED) {
+void Ledger::advance(Watch& watch, cl_int status) {
+  CLPULSE_INVARIANT(watch.stage == Stage::pending);
+  if (watch.ended() && status > CL_COMPLETE) return;  // A sweep is holding it back.
+  watch.status = std::min(watch.status, status);
+  if (watch.ended()) {
+    CLPULSE_INVARIANT(!watch.observed);
+    watch.stage = Stage::finished;
+    if (watch.eager) --watch.track.eager;
+    file_as_finished(watch);
+  } else if (!watch.has_early || watch.status > CL_SUBMITTED) {
     return;
   }
-  make_due(command);
-  feed_lane(command);
+  if (watch.calls.empty()) return;
+  make_due(watch);
+  feed_lane(watch);
 }
 
-void Ledger::make_due(Command& command) {
+void Ledger::file_as_finished(Watch& watch) {
+  if (watch.undelivered == 0) {
+    leave_finished(watch);
+    return spent_.push_back(watch);
+  }
+  watch.track.finished.push_back(watch);
+  if (!watch.track.in_delivering.linked()) delivering.push_back(watch.track.in_delivering);
+}
+
+void Ledger::leave_finished(Watch& watch) {
+  watch.unlink();
+  if (watch.track.finished.empty()) watch.track.in_delivering.unlink();
+}
+
+Watch* Ledger::take_spent() {
+  Watch* watch = spent_.front();
+  if (watch == nullptr) return nullptr;
+  CLPULSE_INVARIANT(watch->finished() && watch->calls.empty() && watch->lane == Lane::free);
+  watch->unlink();
+  watch->stage = Stage::unwatched;
+  if (--watch->track.size == 0) watch->track.in_active.unlink();
+  return watch;
+}
+
+void Ledger::make_due(Watch& watch) {
   Fifo<Call> due;
   std::array<Fifo<Call>, CL_SUBMITTED + 1> newly_due;
   Fifo<Call> waiting;
-  command.has_early = false;
-  while (!command.calls.empty()) {
-    Call& call = *command.calls.pop();
+  watch.has_early = false;
+  while (!watch.calls.empty()) {
+    Call& call = *watch.calls.pop();
     if (call.due) {
       due.push(call);
-    } else if (command.status <= call.trigger) {
+    } else if (watch.status <= call.trigger) {
       call.due = true;
       newly_due[call.trigger].push(call);
     } else {
-      command.has_early = command.has_early || call.trigger != CL_COMPLETE;
+      watch.has_early = watch.has_early || call.trigger != CL_COMPLETE;
       waiting.push(call);
     }
   }
   for (const cl_int state : {CL_SUBMITTED, CL_RUNNING, CL_COMPLETE}) due.append(newly_due[state]);
   due.append(waiting);
-  command.calls = due;
+  watch.calls = due;
 }
 
-void Ledger::feed_lane(Command& command) {
-  Track& track = *command.track;
-  const auto has_due = [&] { return !command.calls.empty() && command.calls.front()->due; };
-  if (!track.in_order) {
-    if (command.lane_busy || !has_due()) return;
-    command.lane_busy = true;
-    return ready_.push(*command.calls.pop());
-  }
-  while (has_due()) {
-    Call& call = *command.calls.pop();
-    (call.release_only ? ready_ : track.lane).push(call);
-  }
-  if (track.lane_busy || track.lane.empty()) return;
-  track.lane_busy = true;
-  ready_.push(*track.lane.pop());
+void Ledger::feed_lane(Watch& watch) {
+  Track& track = watch.track;
+  const auto has_due = [&] { return !watch.calls.empty() && watch.calls.front()->due; };
+  while (track.in_order && has_due()) track.lane_calls.push(*watch.calls.pop());
+  if (track.lane_of(watch) != Lane::free) return;
+  if (track.in_order ? track.lane_calls.empty() : !has_due()) return;
+  track.set_lane_of(watch, Lane::busy);
+  ready_.push(*(track.in_order ? track.lane_calls : watch.calls).pop());
 }
 
-Call* Ledger::take_ready() {
-  if (ready_.empty()) return nullptr;
-  Call* call = ready_.pop();
+Call& Ledger::take_ready() {
+  Call& call = *ready_.pop();
+  CLPULSE_INVARIANT(call.due && call.watch->track.lane_of(*call.watch) == Lane::busy);
   // Otherwise a callback that keeps registering itself would hold a wait for ever.
-  if (call->late) call->command->born = call->ticket;
+  if (call.late) call.watch->registered = call.registration;
   return call;
 }
 
-Ledger::References Ledger::returned(Call& call) {
-  Command& command = *call.command;
-  Track& track = *command.track;
-  if (command.undelivered > 1 || !command.finished()) return {};
-  // The entry goes first, because the driver may reuse the address as soon as it is released.
-  commands_.erase(command);
-  const bool release_queue = --track.size == 0 && std::exchange(track.holds_queue, false);
-  return {command.event, release_queue ? track.queue : nullptr};
-}
-
-void Ledger::delivered(Call& call, const References& released) {
-  Command& command = *call.command;
-  Track& track = *command.track;
-  --command.undelivered;
-  command.lane_busy = false;
-  if (!call.release_only) track.lane_busy = false;
-  feed_lane(command);
-  if (!command.finished() && command.calls.empty() && command.undelivered == 0) {
-    // Its last callback was an early one. The record is needed again, to release the event.
-    Fifo<Call> spare;
-    call = {.command = &command};
-    spare.push(call);
-    return discard(spare);
-  }
-  records_.delete_object(&call);
-  if (released.event == nullptr) return;
-  command.unlink();
-  records_.delete_object(&command);
-  drop_if_surplus(track);
+void Ledger::delivered(Call& call) {
+  Watch& watch = *call.watch;
+  CLPULSE_INVARIANT(watch.undelivered != 0 && watch.track.callbacks >= watch.undelivered);
+  slabs.destroy(&call);
+  --watch.undelivered;
+  --watch.track.callbacks;
+  watch.track.set_lane_of(watch, Lane::free);
+  feed_lane(watch);
+  if (watch.finished() && watch.undelivered == 0) file_as_finished(watch);
 }
 
 }  // namespace clpulse::poller

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
-#include "poller/command_table.hpp"
 #include "poller/records.hpp"
 #include "poller/slabs.hpp"
 
 namespace clpulse::poller {
 
-/// What is pending, what is due, and in which order. It calls neither the driver nor a callback.
+/// What is pending, what is due, and in which order. It calls neither the driver nor a callback,
+/// and allocates only to accept a callback.
 ///
 /// Thread safety: none. The engine keeps it under its lock.
 class Ledger {
@@ -17,48 +16,49 @@ class Ledger {
   explicit Ledger(Clock clock) : clock_(clock) {}
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
-  ~Ledger();
 
-  Command* find(cl_event event) const { return commands_.find(event); }
-  Track* find(cl_command_queue queue);
-  /// Drops what was learnt about a queue that is gone.
-  void forget(cl_command_queue queue);
+  /// Memory for small records, the owner's too.
+  Slabs slabs;
 
-  template <typename Visit>
-  void for_each_track(Visit visit) {
-    for (auto& [queue, track] : tracks_) visit(track);
-  }
+  /// Has the command polled until it ends.
+  void watch(Watch& watch, Interest interest);
+  /// Throws std::bad_alloc, and then nothing has changed.
+  void add(Watch& watch, const Callback& callback, Registration registration);
 
-  /// Records a request. Throws std::bad_alloc, and then nothing has changed.
-  Command& add(const Request& request, const Placement& placement, Ticket ticket);
+  /// From one of a finished command's callbacks: adds another behind all that are due in its lane.
+  /// Waits that drain the first drain this one too. Throws std::bad_alloc.
+  void follow_lane(Watch& watch, const Callback& callback);
 
-  /// Moves the waiters of unfinished commands to `withdrawn`, and with `callbacks` their callbacks
-  /// too, where the driver can be given one. The commands stay. True if any callback does.
-  bool withdraw(bool callbacks, std::vector<Request>& withdrawn);
+  /// Moves the callbacks of pending commands to `withdrawn`, where the driver can be relied on to
+  /// make them. True if any had to stay.
+  bool withdraw(std::vector<std::pair<Watch*, Callback>>& withdrawn);
+
+  /// The tracks with any watch, and those with a finished one.
+  List<Track::Entry> active;
+  List<Track::Entry> delivering;
 
   // Polling.
 
-  List<Track>& polled() { return polled_; }
-  /// When the next pass is wanted.
-  Instant next_pass = kNever;
+  Instant next_pass() const { return schedule_.empty() ? kNever : schedule_.begin()->first; }
   /// Asks for a look at the track by `when`.
   void schedule(Track& track, Instant when);
   /// Asks for a look at the command at once.
-  void hurry(Command& command);
-  /// Takes a track with nothing left to poll off the list. It may be destroyed.
-  void rest(Track& track);
-  /// Records a status, and makes the callbacks due that it satisfies. Before a command may finish,
-  /// its inline listeners must have been taken.
-  void advance(Command& command, cl_int status);
-  /// Moves a command's inline listeners to `told`. Hand them back through `discard`.
-  static void take_inline(Command& command, Fifo<Call>& told);
-  void discard(Fifo<Call>& told);
+  void hurry(Watch& watch);
+  /// A user event that some of the track's commands wait for has been set, or has failed.
+  void disturb(Track& track, bool failed);
+  /// Up to `most` of the tracks that are being polled, the most urgent first.
+  std::size_t polled_tracks(std::span<Track*> found) const;
+  /// Moves the tracks whose time has come to `in_pass`. Each goes back through `end_visit`.
+  void begin_pass(Instant now);
+  List<Track::Entry> in_pass;
+  void end_visit(Track& track);
+  /// Deletes a track with no watches, now or when the pass is done with it.
+  static void destroy(Track& track);
 
-  // User events.
-
-  Ticket gate_epoch{};
-  /// Asks for a look at whatever the change of this user event may have let go, or failed.
-  void gate_changed(cl_event user_event, cl_int status, Ticket now);
+  /// Records a status, and makes the callbacks due that it satisfies.
+  void advance(Watch& watch, cl_int status);
+  /// A finished watch with no calls left, which the caller must give to Track::release.
+  Watch* take_spent();
 
   // Delivery.
 
@@ -66,34 +66,21 @@ class Ledger {
   /// Whether anything besides the next call is ready.
   bool has_more_ready() const { return has_ready() && ready_.after(*ready_.front()) != nullptr; }
   /// The next call whose lane is free. The lane stays taken until `delivered`.
-  Call* take_ready();
-  /// What the caller must release once the call has returned, with no lock held.
-  struct References {
-    cl_event event = nullptr;
-    cl_command_queue queue = nullptr;
-  };
-  References returned(Call& call);
-  /// Frees the lane, and the command if `returned` gave its event away.
-  void delivered(Call& call, const References& released);
+  Call& take_ready();
+  void delivered(Call& call);
 
  private:
-  static constexpr std::size_t kIdleTracksKept = 256;
-
-  Track& track_for(const Placement& placement);
-  void insert(Command& command, const Placement& placement);
-  void reopen_if_out_of_turn(Command& command);
-  void attend(Command& command, Listener listener);
-  void make_due(Command& command);
-  void feed_lane(Command& command);
-  void drop_if_surplus(Track& track);
+  Call& push_call(Watch& watch, const Callback& callback);
+  void insert(Watch& watch);
+  void attend(Watch& watch, Interest interest);
+  void file_as_finished(Watch& watch);
+  void leave_finished(Watch& watch);
+  void make_due(Watch& watch);
+  void feed_lane(Watch& watch);
 
   Clock clock_;
-  Slabs slabs_;
-  std::pmr::polymorphic_allocator<> records_{&slabs_};
-  CommandTable commands_;
-  std::unordered_map<cl_command_queue, Track> tracks_;
-  Track* last_found_ = nullptr;
-  List<Track> polled_;
+  Schedule schedule_;
+  List<Watch> spent_;
   Fifo<Call> ready_;
 };
 

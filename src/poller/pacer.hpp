@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "poller/clock.hpp"
+#include "os/clock.hpp"
 
 namespace clpulse::poller {
 

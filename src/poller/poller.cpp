@@ -1,7 +1,10 @@
 #include "poller/poller.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <utility>
+
+#include "poller/delivery.hpp"
 
 namespace clpulse::poller {
 namespace {
@@ -25,28 +28,17 @@ void Poller::pass(Locked& state, bool may_spin) {
   Ledger& ledger = state->ledger;
   ++state->passes_begun;
   this_thread().is_polling = true;
-  ledger.next_pass = kNever;
   left_backlog_ = false;
-  const Instant now = clock_();
-  for (Track* track = ledger.polled().front(); track != nullptr;) {
-    if (track->next_poll <= now && !state->stopped) visit(state, *track);
-    Track* next = ledger.polled().after(*track);
-    if (track->needs_polling()) {
-      ledger.schedule(*track, track->next_poll);
-    } else {
-      ledger.rest(*track);
-    }
-    track = next;
+  ledger.begin_pass(clock_());
+  while (Track::Entry* entry = ledger.in_pass.front()) {
+    if (!state->stopped) visit(state, entry->track);
+    ledger.end_visit(entry->track);
   }
-  if (ledger.polled().empty()) ledger.next_pass = kNever;
+  release_spent(state);
   this_thread().is_polling = false;
   ++state->passes_ended;
   if (!left_backlog_) state->last_full_pass = state->passes_ended;
-
-  for (Cover* cover = state->covers.front(); cover != nullptr;
-       cover = state->covers.after(*cover)) {
-    if (!cover->scope.outstanding(ledger)) cover->changed.notify_one();
-  }
+  state->notify_waiters();
   if (state->stopped) state->quieter.notify_all();
 }
 
@@ -58,7 +50,11 @@ void Poller::visit(Locked& state, Track& track) {
                                  track.pending.front()->status != CL_RUNNING)) {
     track.pacer.restart(clock_());
   }
-  flush_if_owed(state, track);
+  track.disturbed = false;
+  if (std::exchange(track.flush_owed, false)) {
+    track.ever_flushed = true;
+    track.flush(state);
+  }
 
   const bool eager = track.eager != 0;
   const Instant asked = clock_();
@@ -86,27 +82,16 @@ void Poller::visit(Locked& state, Track& track) {
   if (track.needs_polling()) state->ledger.schedule(track, next_poll(track, now));
 }
 
-void Poller::flush_if_owed(Locked& state, Track& track) {
-  // Some drivers flush only as far as the first gated command.
-  const bool again = std::exchange(track.disturbed, false) && track.ever_flushed;
-  if (!(std::exchange(track.flush_owed, false) || again) || !track.holds_queue) return;
-  track.ever_flushed = true;
-  cl_command_queue queue = track.queue;
-  state.unlock();
-  driver_.clFlush(queue);
-  state.lock();
-}
-
 std::size_t Poller::poll_in_order(Locked& state, Track& track) {
   std::size_t ended = 0;
   // A backlog is left for the next pass, so that delivery and other queues get their turn.
   for (std::size_t most : {std::size_t{1}, std::size_t{16}, kBatch}) {
-    // Inline listeners are told how many commands ended together.
-    if (!track.pending.empty() && track.pending.front()->has_inline) most = kBatch;
+    // Observers are told how many commands ended together.
+    if (!track.pending.empty() && track.pending.front()->observed) most = kBatch;
     count_ = 0;
-    for (Command* command = track.pending.front(); command != nullptr && count_ < most;
-         command = track.pending.after(*command)) {
-      gather(*command);
+    for (Watch* watch = track.pending.front(); watch != nullptr && count_ < most;
+         watch = track.pending.after(*watch)) {
+      gather(*watch);
     }
     query(state, true);
     const std::size_t settled = settle(state);
@@ -126,8 +111,8 @@ std::size_t Poller::poll_unordered(Locked& state, Track& track, bool sweep) {
     track.hot.prepend(track.pending);
   } else if (!track.pending.empty()) {
     count_ = 0;
-    Command* oldest = track.pending.front();
-    Command* newest = track.pending.back();
+    Watch* oldest = track.pending.front();
+    Watch* newest = track.pending.back();
     for (; oldest != newest && count_ < 2 * kWindow; oldest = track.pending.after(*oldest)) {
       gather(*oldest);
       if (track.pending.after(*oldest) == newest) break;
@@ -140,9 +125,9 @@ std::size_t Poller::poll_unordered(Locked& state, Track& track, bool sweep) {
   for (int round = 0; round < 8 && !track.hot.empty() && !state->stopped; ++round) {
     count_ = 0;
     while (!track.hot.empty() && count_ < kBatch) {
-      Command& command = *track.hot.front();
-      (command.announced && !command.has_early ? track.parked : track.pending).push_back(command);
-      gather(command);
+      Watch& watch = *track.hot.front();
+      (track.signalled_by_hook && !watch.has_early ? track.parked : track.pending).push_back(watch);
+      gather(watch);
     }
     query(state, false);
     ended += settle(state);
@@ -156,31 +141,31 @@ std::size_t Poller::poll_unordered(Locked& state, Track& track, bool sweep) {
 // is let go only when a second sweep has asked again about everything ahead of it, which keeps
 // completions in order when the head ends in the middle of a sweep.
 std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
-  const std::uint64_t failed_gates = state->failed_gates;
-  bool held = state->failing_gates != 0;
+  const std::uint64_t failures_begun = state->failures_begun;
+  bool held = state->failures_spreading != 0;
   bool passed_pending = false;
   bool passed_running = false;
   std::size_t ended = 0;
-  for (Command* next = track.pending.front(); next != nullptr && !state->stopped;) {
+  for (Watch* next = track.pending.front(); next != nullptr && !state->stopped;) {
     for (count_ = 0; next != nullptr && count_ < kBatch; next = track.pending.after(*next)) {
       gather(*next);
     }
     query(state, false);
-    held = held || state->failed_gates != failed_gates;
+    held = held || state->failures_begun != failures_begun;
     // A failure is not held while one behind it is let go.
     std::size_t after_last_complete = count_;
     while (after_last_complete != 0 && statuses_[after_last_complete - 1] != CL_COMPLETE)
       --after_last_complete;
     for (std::size_t i = 0; i < count_; ++i) {
-      Command& command = *commands_[i];
+      Watch& watch = *watches_[i];
       if (statuses_[i] > CL_COMPLETE) {
         passed_pending = true;
         passed_running = passed_running || statuses_[i] == CL_RUNNING;
       } else if (passed_running && i >= after_last_complete) {
-        track.has_strays = true;
+        track.order_uncertain = true;
         statuses_[i] = CL_QUEUED;  // It keeps its turn behind what will end by itself.
-      } else if (passed_pending && (held || !command.overtook)) {
-        held = command.overtook = track.sweep_owed = true;
+      } else if (passed_pending && (held || !watch.overtook)) {
+        held = watch.overtook = track.sweep_owed = true;
         statuses_[i] = CL_QUEUED;
       }
     }
@@ -192,16 +177,17 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
 void Poller::query(Locked& state, bool until_pending) {
   if (count_ == 0) return;
   for (std::size_t i = 0; i < count_; ++i) {
-    events_[i] = commands_[i]->event;
+    events_[i] = watches_[i]->event;
+    statuses_[i] = watches_[i]->status;
     __builtin_prefetch(events_[i]);  // Behind a long backlog, the driver's object has gone cold.
   }
-  const bool same_context = commands_[0]->track->queue != nullptr;
-  const bool timed = until_pending && commands_[0]->has_inline && commands_[0]->eager;
+  Track& track = watches_[0]->track;
+  const bool timed = until_pending && watches_[0]->observed && watches_[0]->eager;
   state.unlock();
   cut_short_ = false;
   seen_at_ = timed ? clock_() : kNever;
   for (std::size_t i = 0; i < count_; ++i) {
-    statuses_[i] = status_of(driver_, events_[i]);
+    if (statuses_[i] > CL_COMPLETE) statuses_[i] = track.query(events_[i]);
     if (until_pending && statuses_[i] > CL_COMPLETE) count_ = i + 1;
     if (!timed) continue;
     // rusticl answers for a running command only once it has ended, later than those ahead of it.
@@ -212,68 +198,61 @@ void Poller::query(Locked& state, bool until_pending) {
     }
     if (i < count_) seen_at_ = now;
   }
-  confirm(same_context);
+  confirm(track);
   state.lock();
 }
 
 // A polled status is no synchronization point: only the driver's own wait makes results visible.
-void Poller::confirm(bool same_context) {
+void Poller::confirm(Track& track) {
   std::array<cl_event, kBatch> complete;
   cl_uint size = 0;
   for (std::size_t i = 0; i < count_; ++i) {
     if (statuses_[i] == CL_COMPLETE) complete[size++] = events_[i];
   }
-  if (size > 1 && same_context && driver_.clWaitForEvents(size, complete.data()) == CL_SUCCESS) {
-    return;
-  }
+  if (size > 1 && track.confirm({complete.data(), size}) == CL_SUCCESS) return;
   for (std::size_t i = 0; i < count_; ++i) {
     if (statuses_[i] != CL_COMPLETE) continue;
-    const cl_int error = driver_.clWaitForEvents(1, &events_[i]);
+    const cl_int error = track.confirm({&events_[i], 1});
     if (error == CL_SUCCESS) continue;
-    const cl_int status = status_of(driver_, events_[i]);
+    const cl_int status = track.query(events_[i]);
     statuses_[i] = status < 0 ? status : error;
   }
 }
 
-std::size_t Poller::settle(Locked& state) {
-  Ledger& ledger = state->ledger;
-  std::size_t ended = 0;
-  std::array<Fifo<Call>, kBatch> told;
-  // Listeners may be added while the lock is dropped, so this repeats until there are none.
-  while (true) {
-    bool any = false;
-    std::array<Fifo<Call>, kBatch> taken;
+// A command may come to be observed while the lock is dropped, so this repeats until none is.
+void Poller::report_ends(Locked& state) {
+  for (bool first_round = true;; first_round = false) {
+    std::bitset<kBatch> owed;
+    ObservedEnd end{.together = 0};
     for (std::size_t i = 0; i < count_; ++i) {
-      if (statuses_[i] > CL_COMPLETE || !commands_[i]->has_inline) continue;
-      Ledger::take_inline(*commands_[i], taken[i]);
-      any = true;
+      if (statuses_[i] > CL_COMPLETE) continue;
+      ++end.together;
+      const Watch& watch = *watches_[i];
+      if (watch.observed || (first_round && statuses_[i] < 0 && !watch.ended())) owed.set(i);
+      watches_[i]->observed = false;
     }
-    if (!any) break;
+    if (owed.none()) return;
     state.unlock();
-    Sighting& sighting = this_thread().sighting;
-    sighting = {.at = std::min(seen_at_, clock_()),
-                .together = static_cast<std::uint32_t>(
-                    std::count_if(statuses_.begin(), statuses_.begin() + count_,
-                                  [](cl_int status) { return status <= CL_COMPLETE; }))};
+    end.at = std::min(seen_at_, clock_());
     for (std::size_t i = 0; i < count_; ++i) {
-      for (Call* call = taken[i].front(); call != nullptr; call = taken[i].after(*call)) {
-        if (call->notify != nullptr) call->notify(events_[i], statuses_[i], call->data);
-      }
-      told[i].append(taken[i]);
-      if (statuses_[i] <= CL_COMPLETE) ++sighting.index;
+      if (owed[i]) watches_[i]->track.observe_end(*watches_[i], statuses_[i], end);
+      if (statuses_[i] <= CL_COMPLETE) ++end.index;
     }
-    sighting = {};
     state.lock();
   }
+}
+
+std::size_t Poller::settle(Locked& state) {
+  report_ends(state);
+  std::size_t ended = 0;
   for (std::size_t i = 0; i < count_; ++i) {
-    Command& command = *commands_[i];
-    ledger.discard(told[i]);
-    ledger.advance(command, statuses_[i]);
-    if (!command.finished()) continue;
+    Watch& watch = *watches_[i];
+    state->ledger.advance(watch, statuses_[i]);
+    if (!watch.finished()) continue;
     ++ended;
-    if (command.hint_armed) {  // Polling got there first.
-      command.track->hints_trusted = false;
-      ++command.track->hints_missed;
+    if (watch.hint == Watch::Hint::armed) {  // Polling got there first.
+      watch.track.hints_trusted = false;
+      ++watch.track.hints_missed;
     }
   }
   return ended;
@@ -281,18 +260,19 @@ std::size_t Poller::settle(Locked& state) {
 
 // For the commands of the last batch that are still pending: of an in-order track, only its head.
 void Poller::arm_hint(Locked& state, Track& track) {
+  if (track.signalled_by_hook) return;
   if (track.in_order) {
     count_ = 0;
     if (!track.pending.empty()) gather(*track.pending.front());
   }
   std::size_t armed = 0;
   for (std::size_t i = 0; i < count_; ++i) {
-    Command& command = *commands_[i];
-    if (command.finished() || command.hint_tried || command.announced || !command.eager) continue;
-    command.hint_tried = true;
+    Watch& watch = *watches_[i];
+    if (watch.finished() || watch.hint != Watch::Hint::none || !watch.eager) continue;
+    watch.hint = Watch::Hint::spent;
     if (worth_a_hint(track)) {
-      command.hint_armed = true;
-      events_[armed++] = command.event;
+      watch.hint = Watch::Hint::armed;
+      events_[armed++] = watch.event;
     } else {
       ++track.hints_missed;
     }
@@ -300,10 +280,7 @@ void Poller::arm_hint(Locked& state, Track& track) {
   if (armed == 0) return;
   state.unlock();
   bool accepted = true;
-  for (std::size_t i = 0; i < armed; ++i) {
-    accepted &=
-        driver_.clSetEventCallback(events_[i], CL_COMPLETE, hint_, hint_data_) == CL_SUCCESS;
-  }
+  for (std::size_t i = 0; i < armed; ++i) accepted &= track.request_hint(events_[i]);
   state.lock();
   if (!accepted) track.hints_trusted = false;
 }
@@ -314,35 +291,36 @@ Instant Poller::next_sweep(const Track& track, Instant now) const {
   if (track.in_order ? track.pending.front() == track.pending.back() : track.pending.empty()) {
     return kNever;
   }
-  if (track.hints_trusted && !track.in_order && !track.sweep_owed && !track.has_strays) {
+  if (track.hints_trusted && !track.in_order && !track.sweep_owed && !track.order_uncertain) {
     return track.last_sweep + std::max<Duration>(kLongestPause, size * 500us);
   }
   if (track.sweep_owed)
     return track.last_sweep + 100us + std::max<Duration>(size * 1us, 4 * track.sweep_cost);
   const Duration quiet = track.pacer.waited(now) - (now - track.last_sweep);
-  if (track.in_order && !track.has_strays && !track.overtaking) {
+  if (track.in_order && !track.order_uncertain) {
     return track.last_sweep + std::max<Duration>(size * 10ms, std::min<Duration>(quiet, 1s));
   }
+  const int divisor = track.pending.front()->placement == Placement::out_of_turn ? 16 : 4;
   const Duration least = 100us + std::max<Duration>(size * 2us, 10 * track.sweep_cost);
   const Duration most = std::max<Duration>({kLongestPause, size * 500us, 1000 * track.sweep_cost});
-  return track.last_sweep + std::max(least, std::min(quiet / (track.overtaking ? 16 : 4), most));
+  return track.last_sweep + std::max(least, std::min(quiet / divisor, most));
 }
 
 Instant Poller::next_poll(const Track& track, Instant now) const {
-  const Command* head = track.pending.front();
+  const Watch* head = track.pending.front();
   Duration pause =
       std::max(track.pacer.pause(now), track.pacer.pause_for_backlog(now, track.eager));
   if (head == nullptr) return now;
   if (pause == 0ns && !may_spin_) pause = kNap;
   if (track.eager == 0) {
     pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
-  } else if (track.head_is_gated() && !head->has_early) {
+  } else if (track.head_is_blocked() && !head->has_early) {
     pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestPause);
-  } else if (track.hints_trusted && !head->has_early && (track.in_order || !track.has_strays) &&
-             pause != 0ns) {
-    const bool unarmed = !head->hint_tried && track.in_order;
+  } else if (track.hints_trusted && !head->has_early &&
+             (track.in_order || !track.order_uncertain) && pause != 0ns) {
+    const bool unarmed = head->hint == Watch::Hint::none && track.in_order;
     if (unarmed) pause = std::min(pause, kSpin);
-    if (head->hint_armed) pause = track.pacer.pause_with_hint(now);
+    if (head->hint == Watch::Hint::armed) pause = track.pacer.pause_with_hint(now);
   }
   return std::min(now + pause, next_sweep(track, now));
 }

@@ -12,9 +12,7 @@ namespace clpulse::poller {
 /// Thread safety: one pass at a time.
 class Poller {
  public:
-  /// `hint` is the callback to give the driver, with `hint_data`.
-  Poller(const Driver& driver, Clock clock, Notify hint, void* hint_data)
-      : driver_(driver), clock_(clock), hint_(hint), hint_data_(hint_data) {}
+  explicit Poller(Clock clock) : clock_(clock) {}
 
   /// Drops the lock around every driver call. Without `may_spin`, brief commands get naps and
   /// hints.
@@ -26,7 +24,6 @@ class Poller {
   static constexpr std::size_t kBatch = 128;
 
   void visit(Locked& state, Track& track);
-  void flush_if_owed(Locked& state, Track& track);
   std::size_t poll_in_order(Locked& state, Track& track);
   std::size_t poll_unordered(Locked& state, Track& track, bool sweep);
   std::size_t sweep_in_order(Locked& state, Track& track);
@@ -39,16 +36,14 @@ class Poller {
   Instant next_poll(const Track& track, Instant now) const;
 
   // A batch: gather commands, query them, then settle them.
-  void gather(Command& command) { commands_[count_++] = &command; }
+  void gather(Watch& watch) { watches_[count_++] = &watch; }
   /// With `until_pending`, cuts the batch after the first command that has not ended.
   void query(Locked& state, bool until_pending);
-  void confirm(bool same_context);
+  void confirm(Track& track);
+  void report_ends(Locked& state);
   std::size_t settle(Locked& state);
 
-  const Driver& driver_;
   Clock clock_;
-  Notify hint_;
-  void* hint_data_;
   bool may_spin_ = true;
   bool saw_brief_ = false;
   bool left_backlog_ = false;
@@ -56,7 +51,7 @@ class Poller {
   std::size_t count_ = 0;
   Instant seen_at_;
   bool cut_short_ = false;
-  std::array<Command*, kBatch> commands_{};
+  std::array<Watch*, kBatch> watches_{};
   std::array<cl_event, kBatch> events_{};
   std::array<cl_int, kBatch> statuses_{};
 };

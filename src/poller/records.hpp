@@ -1,109 +1,222 @@
-// The engine's records. All are reached through the Ledger, under its lock.
+// The poller's part of a command and of a queue. The owner embeds them in its own records. All of
+// their state is under the engine's lock.
 #pragma once
+
+#include <CL/cl.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <span>
 
-#include "poller/intrusive.hpp"
+#include "common/guarded.hpp"
+#include "common/intrusive.hpp"
+#include "os/thread.hpp"
 #include "poller/pacer.hpp"
-#include "poller/request.hpp"
 
 namespace clpulse::poller {
 
-struct Command;
-struct Track;
+struct State;
+struct Watch;
+class Track;
 
-/// One accepted Request.
-struct Call {
-  Call* next = nullptr;
+using Locked = LockedAccess<State>;
+using Notify = void(CL_CALLBACK*)(cl_event event, cl_int status, void* data);
+
+/// Counts the commands of one queue, from 1.
+enum class Position : std::uint64_t { none = 0, last = UINT64_MAX };
+
+/// Counts the callbacks of the process as they are registered. It wraps.
+enum class Registration : std::uint32_t {};
+
+constexpr bool earlier(Registration a, Registration b) {
+  const auto distance = static_cast<std::uint32_t>(a) - static_cast<std::uint32_t>(b);
+  return static_cast<std::int32_t>(distance) < 0;
+}
+
+/// How well a command's position tells when it ends, on an in-order queue.
+enum class Placement : std::uint8_t {
+  exact,
+  approximate,  ///< It ends before any command with a later position that is enqueued afterwards.
+  out_of_turn,  ///< Not at all.
+};
+
+/// Why a command is watched.
+enum class Interest : std::uint8_t {
+  record,    ///< Its end may be noticed some milliseconds late.
+  timing,    ///< Its end must be noticed promptly.
+  progress,  ///< The same, and its queue is flushed for it.
+};
+
+/// A lane runs one callback at a time. An in-order queue is one lane; elsewhere each command is.
+enum class Lane : std::uint8_t {
+  free,
+  busy,
+  stalled,  ///< Busy with a callback that waits no longer wait for.
+};
+
+struct Callback {
   Notify notify = nullptr;
   void* data = nullptr;
-  Command* command = nullptr;
-  Ticket ticket{};
-  Listener listener = Listener::callback;
-  std::int8_t trigger = CL_COMPLETE;
-  bool due : 1 = false;
-  bool late : 1 = false;          ///< Registered when its command was already finished.
-  bool release_only : 1 = false;  ///< Stands in for a callback where a command has none left.
+  cl_int trigger = CL_COMPLETE;
+  /// It came through clSetEventCallback, so the specification's rules for callbacks apply to it.
+  bool from_opencl = false;
 };
 
-/// An event with calls still to make. It holds one reference to the event.
-struct Command : Link {
+/// A Callback that was accepted. It is packed, because there may be millions.
+struct Call {
+  Call* next = nullptr;
+  Notify notify = nullptr;  ///< Null once it has been handed to the driver.
+  void* data = nullptr;
+  Watch* watch = nullptr;
+  Registration registration{};
+  std::int8_t trigger = CL_COMPLETE;
+  bool from_opencl = false;
+  bool due = false;
+  bool late = false;  ///< Registered when its command was already finished.
+
+  Callback callback() const { return {notify, data, trigger, from_opencl}; }
+};
+
+/// A command, or a user event. Its link is for one of its track's lists.
+struct Watch : Link {
+  enum class Stage : std::uint8_t {
+    unwatched,
+    pending,   ///< Being polled. It may have ended already, and be waiting for its turn.
+    finished,  ///< Its end was seen in turn, and its callbacks are due.
+  };
+  enum class Hint : std::uint8_t {
+    none,
+    armed,  ///< The driver has a callback of ours that has not come yet.
+    spent,
+  };
   static constexpr std::uint32_t kMostCalls = (1U << 20) - 1;
 
-  cl_event event = nullptr;
-  Command* same_bucket = nullptr;  ///< For the CommandTable.
-  Track* track = nullptr;
-  Fifo<Call> calls;  ///< Due ones first.
-  Ticket order{};
-  Ticket born{};  ///< Waits that began before this do not cover it.
-  cl_int status = CL_QUEUED;
-  std::uint32_t undelivered : 20 = 0;  ///< Calls that go through a lane or are on their way.
-  bool order_known : 1 = false;
-  bool gated : 1 = false;
-  bool announced : 1 = false;
-  bool eager : 1 = false;       ///< Someone wants to know promptly.
-  bool has_early : 1 = false;   ///< A callback awaits the submitted or running state.
-  bool has_inline : 1 = false;  ///< Has listeners that the polling thread tells.
-  bool ending : 1 = false;      ///< Those are being told, and it is about to be finished.
-  bool hint_tried : 1 = false;
-  bool hint_armed : 1 = false;  ///< The driver has a callback of ours that has not come yet.
-  bool overtook : 1 = false;    ///< The last sweep saw it ended behind a pending command.
-  bool lane_busy : 1 = false;   ///< For a command that is its own lane.
-  /// It has ended, but is pending again, so that a late callback keeps its place in the queue's
-  /// order.
-  bool reopened : 1 = false;
+  Watch(cl_event its_event, Track& its_track, Position its_position)
+      : event(its_event), track(its_track), position(its_position) {}
 
-  bool finished() const { return status <= CL_COMPLETE && !reopened; }
+  // These three need no lock.
+  cl_event const event;
+  Track& track;
+  const Position position;
+
+  Fifo<Call> calls;           ///< Due ones first.
+  Registration registered{};  ///< Waits that began before this leave its callbacks out.
+  cl_int status = CL_QUEUED;
+  std::uint32_t undelivered : 20 = 0;
+  Stage stage : 2 = Stage::unwatched;
+  Placement placement : 2 = Placement::exact;
+  Hint hint : 2 = Hint::none;
+  Lane lane : 2 = Lane::free;
+  bool eager : 1 = false;      ///< Someone's interest is more than a record.
+  bool has_early : 1 = false;  ///< A callback awaits the submitted or running state.
+  bool observed : 1 = false;   ///< Track::observe_end is owed.
+  bool overtook : 1 = false;   ///< The last sweep saw it ended behind a pending command.
+
+  bool ended() const { return status <= CL_COMPLETE; }
+  bool finished() const { return stage == Stage::finished; }
 };
 
-static_assert(sizeof(Call) + sizeof(Command) <= 104,
-              "a pending callback may cost 128 bytes in all");
+/// How a command was seen to end.
+struct ObservedEnd {
+  Instant at;
+  /// How many commands of its queue had ended since the last look, and its place among them.
+  std::uint32_t together = 1;
+  std::uint32_t index = 0;
+};
 
-/// One queue's commands, or all events that have no queue. Its link is for the list of tracks
-/// that need polling.
-struct Track : Link {
-  cl_command_queue queue = nullptr;
-  bool in_order = false;
-  bool holds_queue = false;
-  std::size_t size = 0;   ///< Commands in the lists below.
-  std::size_t eager = 0;  ///< Unfinished ones that are eager.
+/// Tracks, by when each is next polled.
+using Schedule = std::multimap<Instant, Track*>;
 
-  // Only the polling thread takes a command out of the first three lists, other than into `hot`.
-  List<Command> pending;   ///< In command order if in_order, else oldest first.
-  List<Command> hot;       ///< Not in_order: new, or likely to have changed.
-  List<Command> parked;    ///< Announced user events.
-  List<Command> finished;  ///< With calls left to deliver.
+/// A queue's watched commands, or a set of events that have no queue. The owner implements the
+/// functions, which are all that the poller knows of OpenCL.
+class Track {
+ public:
+  struct Entry : Link {
+    explicit Entry(Track* owner) : track(*owner) {}
+    Track& track;
+  };
 
-  Fifo<Call> lane;  ///< in_order: due calls behind the one that is ready or running.
-  bool lane_busy = false;
-  bool covers_off = false;  ///< A wait gave up on this queue's callbacks.
+  /// Throws std::bad_alloc.
+  Track() {
+    Schedule scratch;
+    schedule_node = scratch.extract(scratch.emplace(kNever, this));
+  }
+  virtual ~Track() = default;
+
+  // Called with no lock.
+
+  /// The event's status. A query that fails counts as a failure with that code.
+  virtual cl_int query(cl_event event) = 0;
+  /// The driver's own wait, on events that have ended.
+  virtual cl_int confirm(std::span<const cl_event> events) = 0;
+  /// Has the driver call Engine::hint when the event ends.
+  virtual bool request_hint(cl_event event) = 0;
+  virtual void hand_to_driver(cl_event event, const Callback& callback) = 0;
+  /// For observed commands and failed ones, on the polling thread and before their completion
+  /// callbacks. It must be brief, and must not wait for the engine.
+  virtual void observe_end(Watch& watch, cl_int status, const ObservedEnd& end) = 0;
+  virtual void invoke(Watch& watch, const Callback& callback, cl_int status) = 0;
+
+  // Called with the lock. Those that are given it may drop it meanwhile.
+
+  virtual void flush(Locked& state) = 0;
+  /// The watch, and with it this track, must live from one of these to the other.
+  virtual void retain(Watch& watch) = 0;
+  virtual void release(Locked& state, Watch& watch) = 0;
+
+  // The owner's to set.
+
+  bool in_order = false;  ///< May change only while nothing is watched.
+  /// Its events end only through Ledger::hurry, and need no other polling.
+  bool signalled_by_hook = false;
+  bool hints_allowed = true;
+  /// On an in-order track, commands from here on wait for an unset user event.
+  Position blocked_from = Position::last;
+
+  // The poller's.
+
+  std::size_t size = 0;       ///< Watches in the lists below.
+  std::size_t eager = 0;      ///< Pending ones that are eager.
+  std::size_t callbacks = 0;  ///< Calls that have not returned.
+
+  // Only the polling thread takes a watch out of the first three lists, other than into `hot`.
+  List<Watch> pending;   ///< In command order if in_order, else oldest first.
+  List<Watch> hot;       ///< Not in_order: new, or likely to have changed.
+  List<Watch> parked;    ///< Signalled by a hook.
+  List<Watch> finished;  ///< With calls left to deliver.
+
+  Entry in_active{this};
+  Entry in_delivering{this};
+  Entry in_pass{this};
+  Schedule::node_type schedule_node;  ///< Empty while it is in the schedule.
+  Schedule::iterator schedule_place;
+  bool delete_after_pass = false;
+
+  Fifo<Call> lane_calls;  ///< in_order: due calls behind the one that is ready or running.
+  Lane lane = Lane::free;
+  os::SignalMask callback_mask;
 
   Pacer pacer;
   Instant next_poll = kNever;
   Instant last_sweep;
+  Duration sweep_cost{};
   bool fresh = false;         ///< Not polled since it became busy.
-  bool disturbed = false;     ///< A user event changed since the last poll.
+  bool disturbed = false;     ///< A user event that it waits for was set since the last poll.
   bool flush_owed = false;    ///< Since the last poll.
   bool ever_flushed = false;  ///< Since it became busy.
   bool sweep_owed = false;
-  bool has_strays = false;  ///< The oldest command may not be the next to change.
-
-  cl_event gate = nullptr;      ///< Holds every command that is still gated, if known.
-  Ticket gate_moved{};          ///< Commands born before this may have been let go.
-  bool has_leaky_gate = false;  ///< Holds a gated command that others can overtake.
-  bool overtaking = false;      ///< And one of those others may be running.
-  Duration sweep_cost{};
-
-  bool hints_allowed = true;
+  bool order_uncertain = false;  ///< The oldest command may not be the next to change.
   bool hints_trusted = false;
   std::uint32_t hints_missed = 0;
 
-  bool head_is_gated() const {
-    const Command* head = pending.front();
-    return in_order && head != nullptr && head->gated && !earlier(head->born, gate_moved);
+  bool head_is_blocked() const {
+    return in_order && !pending.empty() && pending.front()->placement == Placement::exact &&
+           pending.front()->position >= blocked_from;
   }
   bool needs_polling() const { return !pending.empty() || !hot.empty(); }
+  Lane lane_of(const Watch& watch) const { return in_order ? lane : watch.lane; }
+  void set_lane_of(Watch& watch, Lane value) { in_order ? lane = value : watch.lane = value; }
 };
 
 }  // namespace clpulse::poller

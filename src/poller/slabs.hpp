@@ -2,7 +2,8 @@
 
 #include <array>
 #include <cstddef>
-#include <memory_resource>
+#include <new>
+#include <utility>
 
 namespace clpulse::poller {
 
@@ -11,12 +12,24 @@ namespace clpulse::poller {
 /// when the last record of a size is freed.
 ///
 /// Thread safety: none.
-class Slabs final : public std::pmr::memory_resource {
+class Slabs {
  public:
   Slabs() = default;
   Slabs(const Slabs&) = delete;
   Slabs& operator=(const Slabs&) = delete;
-  ~Slabs() override;
+  ~Slabs();
+
+  /// Throws std::bad_alloc. The constructor must not throw.
+  template <typename T, typename... Args>
+  T* make(Args&&... args) {
+    static_assert(sizeof(T) <= kLargest && alignof(T) == alignof(Node));
+    return new (allocate(sizeof(T))) T(std::forward<Args>(args)...);
+  }
+  template <typename T>
+  void destroy(T* record) {
+    record->~T();
+    deallocate(record, sizeof(T));
+  }
 
  private:
   struct Node {
@@ -28,14 +41,11 @@ class Slabs final : public std::pmr::memory_resource {
     std::size_t in_use = 0;
   };
 
-  static constexpr std::size_t kLargest = 80;
-  static constexpr std::size_t kSlabBytes = 8192;
+  static constexpr std::size_t kLargest = 256;
+  static constexpr std::size_t kSlabBytes = 16384;
 
-  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
-  void do_deallocate(void* record, std::size_t bytes, std::size_t alignment) override;
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-
-  static bool pooled(std::size_t bytes, std::size_t alignment);
+  void* allocate(std::size_t bytes);
+  void deallocate(void* record, std::size_t bytes);
   static void add_slab(Size& size, void* slab, std::size_t bytes);
   static void free_slabs(Node* slabs);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "poller/clock.hpp"
+#include "os/clock.hpp"
 
 namespace clpulse::poller {
 

@@ -1,5 +1,9 @@
-add_library(clpulse_report STATIC csv.cpp durations.cpp file_name.cpp idle.cpp json_file.cpp
-  output.cpp reports.cpp summary.cpp summary_text.cpp text.cpp timeline.cpp)
+# The summary, the CSV and the timeline, which need no OpenCL.
+clpulse_add_part(report STATIC csv.cpp durations.cpp file_name.cpp idle.cpp json_file.cpp output.cpp
+  reports.cpp summary.cpp summary_text.cpp text.cpp timeline.cpp)
 target_link_libraries(clpulse_report PUBLIC clpulse_os)
-# One translation unit, because fmt's header costs more than most of these files.
-set_target_properties(clpulse_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+# The observer that feeds them.
+clpulse_add_part(recorder STATIC host_calls.cpp launches.cpp recorder.cpp transfers.cpp
+  writer_thread.cpp)
+target_link_libraries(clpulse_recorder PUBLIC clpulse_core clpulse_report)

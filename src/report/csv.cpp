@@ -33,7 +33,7 @@ void put_row(Text& text, int process, const Command& command) {
   put_cells_if(command.timed(), text, command.submitted, command.started, command.ended,
                command.duration());
   put_cells(text, status_name(command.status), name_of(command.source),
-            command.source == Source::batch ? 1 : 0, command.first_launch ? 1 : 0);
+            command.source == TimeSource::batch ? 1 : 0, command.first_launch ? 1 : 0);
   put_all(text, command.compile_wait, "\n");
 }
 

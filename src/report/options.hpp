@@ -14,8 +14,6 @@ struct Options {
   /// Makes the patterns absolute. A bad one gives a warning, and counts as unset.
   static Options from_environment();
 
-  /// Whether any report says when a command ran, and not only for how long.
-  bool shows_times() const { return !csv.empty() || !trace.empty(); }
   bool any() const { return summary || !summary_csv.empty() || !csv.empty() || !trace.empty(); }
 };
 

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "clpulse/timestamps.hpp"
+
 namespace clpulse::report {
 
 /// A length of time, or a reading of CLOCK_MONOTONIC.
@@ -20,10 +22,6 @@ inline constexpr Nanoseconds kLeastCompileWait = 1'000'000;
 
 /// The total that a command's time counts toward.
 enum class Phase : std::uint8_t { upload, compute, download, other };
-
-/// Where a command's times come from, from the most exact to the least. With `batch`, the host saw
-/// several commands end at once and shared their time out equally.
-enum class Source : std::uint8_t { driver, repaired, host, batch, untimed };
 
 /// A range's extents. Unused dimensions are zero, and all are if the program gave none.
 using Sizes = std::array<std::size_t, 3>;
@@ -61,10 +59,10 @@ struct Command {
   int host_thread = 0;
   cl_int status = CL_COMPLETE;  ///< Or the error with which it was rejected.
   Phase phase = Phase::other;
-  Source source = Source::untimed;
+  TimeSource source = TimeSource::unknown;
   bool first_launch = false;
 
-  bool timed() const { return source != Source::untimed; }
+  bool timed() const { return source != TimeSource::unknown; }
   Nanoseconds duration() const { return ended - started; }
   std::string_view name() const { return kernel.empty() ? kind : kernel; }
 };
@@ -85,7 +83,7 @@ constexpr std::string_view name_of(Phase phase) {
   return kNames[static_cast<std::size_t>(phase)];
 }
 
-constexpr std::string_view name_of(Source source) {
+constexpr std::string_view name_of(TimeSource source) {
   constexpr std::array<std::string_view, 5> kNames{"driver", "repaired", "host", "host", ""};
   return kNames[static_cast<std::size_t>(source)];
 }

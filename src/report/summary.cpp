@@ -40,10 +40,10 @@ void Summary::add(const Command& command) {
     return;
   }
   row.source =
-      row.source == Source::untimed ? command.source : std::max(row.source, command.source);
+      row.source == TimeSource::unknown ? command.source : std::max(row.source, command.source);
   row.bytes += command.bytes;
   row.compile_wait += command.compile_wait;
-  if (command.first_launch && command.source >= Source::host && !tally.doubtful) {
+  if (command.first_launch && command.source >= TimeSource::host && !tally.doubtful) {
     tally.doubtful = command.duration();
   } else {
     tally.durations.add(command.duration());

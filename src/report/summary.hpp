@@ -27,7 +27,7 @@ struct SummaryRow {
   std::uint64_t failed = 0;
   /// Those that had not ended, or ended on a queue without profiling.
   std::uint64_t untimed = 0;
-  Source source = Source::untimed;  ///< The least exact.
+  TimeSource source = TimeSource::unknown;  ///< The least exact.
 
   /// Zero if it moved nothing.
   double bytes_per_second() const;

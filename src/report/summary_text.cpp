@@ -21,9 +21,9 @@ std::string notes_on(const SummaryRow& row) {
   if (row.compile_wait != 0) {
     notes.push_back("first launch waited " + with_unit(row.compile_wait) + " on compilation");
   }
-  if (row.source == Source::repaired) notes.emplace_back("repaired times");
-  if (row.source == Source::host) notes.emplace_back("host times");
-  if (row.source == Source::batch) notes.emplace_back("host times, some shared in a batch");
+  if (row.source == TimeSource::repaired) notes.emplace_back("repaired times");
+  if (row.source == TimeSource::host) notes.emplace_back("host times");
+  if (row.source == TimeSource::batch) notes.emplace_back("host times, some shared in a batch");
   if (row.failed != 0) notes.push_back(fmt::format("{} failed", row.failed));
   if (row.untimed != 0) notes.push_back(fmt::format("{} unfinished or untimed", row.untimed));
   std::string text;

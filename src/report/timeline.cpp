@@ -98,7 +98,7 @@ void Timeline::describe(const Command& command, int track) {
   if (command.global != Sizes{}) put_all(event_, R"(,"global_size":")", command.global, "\"");
   if (command.local != Sizes{}) put_all(event_, R"(,"local_size":")", command.local, "\"");
   if (command.bytes != 0) put_all(event_, R"(,"bytes":)", command.bytes);
-  if (command.source == Source::batch) put(event_, R"(,"batched":true)");
+  if (command.source == TimeSource::batch) put(event_, R"(,"batched":true)");
   if (command.first_launch) {
     put_all(event_, R"(,"first_launch":true,"compile_wait_ns":)", command.compile_wait);
   }

@@ -79,7 +79,7 @@ bool Command::wait_for(Timeout timeout, const std::stop_token& stop) const {
 
 Timestamps Command::timestamps() const {
   runtime::Pending& pending = *impl_->pending;
-  if (!pending.queue()) {
+  if (pending.is_user_event()) {
     throw Error(CL_PROFILING_INFO_NOT_AVAILABLE,
                 "a user event has no timestamps; ask a command that was enqueued");
   }
@@ -95,7 +95,7 @@ void Command::on_complete(std::function<void(const Completion&)> callback) const
   const std::shared_ptr<runtime::Pending> pending = impl_->pending;
   pending->call_back([&event = *pending, callback = std::move(callback)](cl_int status) {
     Completion completion{runtime::public_status(status)};
-    if (status == CL_COMPLETE && event.queue()) completion.timestamps = event.timestamps();
+    if (status == CL_COMPLETE && !event.is_user_event()) completion.timestamps = event.timestamps();
     runtime::call_reporting([&] { callback(completion); });
   });
 }
@@ -125,10 +125,10 @@ int Command::file_descriptor() const {
 bool wait_all(std::span<const Command> commands, const WaitOptions& options) {
   if (commands.empty()) return true;
   const std::vector<runtime::Pending*> events = events_of(commands);
-  const poller::Ticket began = runtime::backend::now();
+  const std::uint32_t began = runtime::service().now();
   const bool all = runtime::sleep_until_ended(events, events.size(), options);
   for (const runtime::Pending* event : events) {
-    if (all) event->cover(began);
+    if (all) event->drain(began);
   }
   for (const runtime::Pending* event : events) runtime::completed(event->known_status());
   return all;
@@ -139,11 +139,11 @@ std::optional<std::size_t> wait_any(std::span<const Command> commands, const Wai
     throw Error(CL_INVALID_VALUE, "wait_any would never end with no commands; pass at least one");
   }
   const std::vector<runtime::Pending*> events = events_of(commands);
-  const poller::Ticket began = runtime::backend::now();
+  const std::uint32_t began = runtime::service().now();
   if (!runtime::sleep_until_ended(events, 1, options)) return std::nullopt;
   auto chosen = std::ranges::find_if(events, [](auto* event) { return event->known_status() < 0; });
   if (chosen == events.end()) chosen = std::ranges::find_if(events, &runtime::Pending::ended);
-  (*chosen)->cover(began);
+  (*chosen)->drain(began);
   runtime::completed((*chosen)->known_status());
   return chosen - events.begin();
 }

@@ -8,7 +8,7 @@
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/failure.hpp"
-#include "runtime/gate.hpp"
+#include "runtime/host_barrier.hpp"
 #include "runtime/shared_event.hpp"
 #include "runtime/sleep.hpp"
 
@@ -24,7 +24,7 @@ struct Capture {
   runtime::SharedEvent::Serial serial = 0;
   pid_t process = 0;
   /// Of a timed event.
-  poller::Instant enqueued;
+  Instant enqueued;
   /// Counts this process's records of the event, as they begin.
   std::uint64_t turn = 0;
 };
@@ -40,20 +40,15 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 // Drivers stamp markers early or not at all, and what ran ahead of one cannot be seen from here.
 std::shared_ptr<runtime::Pending> enqueue_timed(const std::shared_ptr<runtime::QueueState>& queue) {
   if (!queue->has_stamps()) return runtime::Pending::marker(queue);
-  const poller::Ticket born = runtime::backend::now();
   const auto ahead = queue->in_order() ? nullptr : runtime::Pending::marker(queue);
   return std::make_shared<runtime::Pending>(queue->enqueue_stamp(ahead ? ahead->event() : nullptr),
-                                            queue, born);
+                                            queue);
 }
 
 std::optional<cl_ulong> device_time(const runtime::Pending& stamp) {
   if (!stamp.queue()->has_stamps()) return std::nullopt;
-  auto times = runtime::backend::layer_times(stamp.event());
-  if (!times) times = poller::read_times(runtime::backend::loader(), stamp.event());
-  if (!times || times->source >= poller::TimeSource::host) return std::nullopt;
-  const bool ticks = poller::is_reading(times->ended) && times->queued < times->ended;
-  if (!ticks || times->ended < times->started) return std::nullopt;
-  return times->ended;
+  const Timestamps times = stamp.timestamps();
+  return times.source < TimeSource::host ? std::optional(times.ended) : std::nullopt;
 }
 
 Elapsed time_between(const Capture& from, const Capture& to) {
@@ -138,7 +133,7 @@ void Event::record(const Queue& queue) {
   const EventOptions& options = impl_->options;
   Capture capture{.turn = ++impl_->turns};
   if (options.enable_timing) {
-    capture.enqueued = poller::steady_now();
+    capture.enqueued = steady_now();
     capture.local = enqueue_timed(state);
     // The host's clock may be needed, and then this must not wait to end with later commands.
     capture.local->flush();
@@ -167,9 +162,9 @@ bool Event::query() const { return runtime::completed(impl_->poll(impl_->capture
 
 void Event::synchronize() const {
   const Capture capture = impl_->capture();
-  const poller::Ticket began = capture.local ? runtime::backend::now() : poller::Ticket{};
+  const std::uint32_t began = capture.local ? runtime::service().now() : 0;
   const cl_int status = impl_->wait(capture);
-  if (capture.local) capture.local->cover_captured(began);
+  if (capture.local) capture.local->drain(began, true);
   runtime::completed(status);
 }
 
@@ -191,12 +186,12 @@ Elapsed Event::elapsed(const Event& end) const {
                               "the events were recorded on different devices, whose clocks cannot "
                               "be compared; record both on queues of one device");
   }
-  const poller::Ticket began = runtime::backend::now();
+  const std::uint32_t began = runtime::service().now();
   // Both are followed, so the earlier is seen on time whichever is waited for first.
   const cl_int from_status = impl_->wait(from);
   const cl_int to_status = end.impl_->wait(to);
-  from.local->cover_captured(began);
-  to.local->cover_captured(began);
+  from.local->drain(began, true);
+  to.local->drain(began, true);
   runtime::completed(from_status);
   runtime::completed(to_status);
   return time_between(from, to);
@@ -214,14 +209,13 @@ double Event::elapsed_time(const Event& end) const {
 
 void runtime::Access::hold_back(const std::shared_ptr<QueueState>& queue, const Event& event) {
   Event::Impl& impl = *event.impl_;
-  // Also when no gate is needed this time, so that a program does not work only by luck.
-  if (impl.shared) require_gates(*queue);
+  // Also when no barrier is needed this time, so that a program does not work only by luck.
+  if (impl.shared) require_host_barriers(*queue);
   const Capture capture = impl.capture();
   if (capture.local) return runtime::hold_back(queue, *capture.local);
   if (completed(impl.poll(capture))) return;
-  impl.shared->listen(capture.serial, [gate = std::make_shared<Gate>(queue)](cl_int status) {
-    gate->open(status);
-  });
+  impl.shared->listen(capture.serial, [barrier = std::make_shared<HostBarrier>(queue)](
+                                          cl_int status) { barrier->open(status); });
 }
 
 }  // namespace clpulse

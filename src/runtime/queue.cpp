@@ -2,10 +2,11 @@
 
 #include <vector>
 
+#include "common/info.hpp"
 #include "runtime/access.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/failure.hpp"
-#include "runtime/gate.hpp"
+#include "runtime/host_barrier.hpp"
 #include "runtime/info.hpp"
 #include "runtime/sleep.hpp"
 
@@ -19,17 +20,8 @@ constexpr std::chrono::milliseconds kCpuProbeTime{50};
 
 thread_local const Queue* guarded_queue = nullptr;
 
-template <typename Handle, typename List>
-std::vector<Handle> handles_from(List list) {
-  cl_uint count = 0;
-  if (list(0, nullptr, &count) != CL_SUCCESS) return {};
-  std::vector<Handle> handles(count);
-  if (count != 0 && list(count, handles.data(), nullptr) != CL_SUCCESS) return {};
-  return handles;
-}
-
 Queue queue_in_new_context(cl_platform_id platform, cl_device_id device) {
-  runtime::backend::admit(device);
+  runtime::admit(device);
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                               reinterpret_cast<cl_context_properties>(platform), 0};
   cl_int error = CL_SUCCESS;
@@ -42,10 +34,8 @@ Queue queue_in_new_context(cl_platform_id platform, cl_device_id device) {
 Queue queue_on_first_usable_device() {
   std::exception_ptr first_refusal;
   for (cl_platform_id platform : handles_from<cl_platform_id>(clGetPlatformIDs)) {
-    const auto list_devices = [&](auto... output) {
-      return clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, output...);
-    };
-    for (cl_device_id device : handles_from<cl_device_id>(list_devices)) {
+    for (cl_device_id device :
+         handles_from<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {
       try {
         return queue_in_new_context(platform, device);
       } catch (const Error&) {
@@ -124,9 +114,10 @@ bool Queue::query() const {
 
 void Queue::synchronize() const {
   // clFinish alone would not tell of a failure.
+  const std::uint32_t began = runtime::service().now();
   const auto marker = runtime::Pending::marker(state_);
   const cl_int status = marker->spin();
-  marker->cover_ahead();
+  marker->drain(began, true);
   runtime::completed(status);
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 
-#include "runtime/backend.hpp"
 #include "runtime/info.hpp"
 
 namespace clpulse::runtime {
@@ -32,13 +32,14 @@ bool has_opencl_1_2(cl_device_id device) {
 
 }  // namespace
 
+std::shared_ptr<QueueState> QueueState::find(cl_command_queue queue) {
+  const auto known = known_queues();
+  const auto found = known->find(queue);
+  return found != known->end() ? found->second.lock() : nullptr;
+}
+
 std::shared_ptr<QueueState> QueueState::of(cl_command_queue queue) {
-  {
-    const auto known = known_queues();
-    if (const auto found = known->find(queue); found != known->end()) {
-      if (auto state = found->second.lock()) return state;
-    }
-  }
+  if (auto state = find(queue)) return state;
   auto made = std::make_shared<QueueState>(queue);
   const auto known = known_queues();
   std::weak_ptr<QueueState>& entry = (*known)[queue];
@@ -49,82 +50,78 @@ std::shared_ptr<QueueState> QueueState::of(cl_command_queue queue) {
 
 QueueState::QueueState(cl_command_queue queue)
     : device_(device_of_queue(queue)),
-      quirks_(backend::admit(device_)),
+      limits_(admit(device_)),
       properties_(
           info<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES)),
-      since_1_2_(has_opencl_1_2(device_)),
-      timeline_(profiling(), in_order()) {
+      has_stamps_((properties_ & CL_QUEUE_PROFILING_ENABLE) != 0 && has_opencl_1_2(device_)) {
   auto* context = info<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
   check(clRetainContext(context), "retain the queue's context; check that it is valid");
   context_.reset(context);
   check(clRetainCommandQueue(queue), "retain the queue; check that it is valid");
   queue_.reset(queue);
+  check(service().hold_queue(queue, &record_), "adopt the queue; pass one that the host can use");
 }
 
 QueueState::~QueueState() {
-  if (info_of<cl_uint>(clGetCommandQueueInfo, get(), CL_QUEUE_REFERENCE_COUNT) == 1) {
-    backend::forget(get());
-  }
+  service().drop_queue(record_);
   const auto known = known_queues();
   const auto found = known->find(get());
   if (found != known->end() && found->second.expired()) known->erase(found);
 }
 
-Owned<cl_event> QueueState::enqueue_marker() {
-  cl_event marker = nullptr;
-  check(since_1_2_ ? clEnqueueMarkerWithWaitList(get(), 0, nullptr, &marker)
-                   : clEnqueueMarker(get(), &marker),
-        "enqueue a marker; after a failed command, make a new context");
-  return Owned<cl_event>(marker);
-}
-
-Owned<cl_event> QueueState::enqueue_barrier(cl_event event) {
-  constexpr std::string_view doing =
-      "make the queue wait for an event; after a failed command, make a new context";
-  if (!since_1_2_) {
-    check(clEnqueueWaitForEvents(get(), 1, &event), doing);
-    return enqueue_marker();
+clpulse_held QueueState::enqueue(cl_command_type type, cl_event after, cl_mem buffer,
+                                 const char* doing) {
+  clpulse_held held{};
+  if (const cl_int error = service().enqueue(record_, type, after, buffer, &held)) {
+    check(error, std::string(doing) + "; after a failed command, make a new context");
   }
-  cl_event barrier = nullptr;
-  check(clEnqueueBarrierWithWaitList(get(), 1, &event, &barrier), doing);
-  return Owned<cl_event>(barrier);
+  return held;
 }
 
-Owned<cl_event> QueueState::enqueue_stamp(cl_event after) {
-  constexpr cl_uint pattern = 0;
+clpulse_held QueueState::enqueue_marker() {
+  return enqueue(CL_COMMAND_MARKER, nullptr, nullptr, "enqueue a marker");
+}
+
+clpulse_held QueueState::enqueue_barrier(cl_event event) {
+  return enqueue(CL_COMMAND_BARRIER, event, nullptr, "make the queue wait for an event");
+}
+
+clpulse_held QueueState::enqueue_stamp(cl_event after) {
   // One for each queue, since drivers order the commands that write one buffer.
   cl_mem buffer = stamp_buffer_.lock()->get();
   if (buffer == nullptr) {
     cl_int error = CL_SUCCESS;
     Owned<cl_mem> made(
-        clCreateBuffer(context(), CL_MEM_READ_WRITE, sizeof pattern, nullptr, &error));
+        clCreateBuffer(context(), CL_MEM_READ_WRITE, sizeof(cl_uint), nullptr, &error));
     check(error, "allocate four bytes for a timed event; free some device memory");
     const auto shared = stamp_buffer_.lock();
     if (*shared == nullptr) shared->swap(made);
     buffer = shared->get();
   }
-  cl_event fill = nullptr;
-  check(clEnqueueFillBuffer(get(), buffer, &pattern, sizeof pattern, 0, sizeof pattern,
-                            after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, &fill),
-        "record a timed event; after a failed command, make a new context");
-  return Owned<cl_event>(fill);
+  return enqueue(CL_COMMAND_FILL_BUFFER, after, buffer, "record a timed event");
 }
 
-void QueueState::fail_from(std::uint64_t place, cl_int status) {
-  failed_spans_.lock()->push_back({place, kOpenEnded, status});
+void QueueState::note_position(std::uint64_t position) {
+  for (std::uint64_t known = newest_;
+       known < position && !newest_.compare_exchange_weak(known, position);) {
+  }
 }
 
-bool QueueState::may_overrule(std::uint64_t place) {
-  return closed_gates != 0 ||
+void QueueState::fail_from(std::uint64_t position, cl_int status) {
+  failed_spans_.lock()->push_back({position, kOpenEnded, status});
+}
+
+bool QueueState::may_overrule(std::uint64_t position) {
+  return closed_barriers != 0 ||
          std::ranges::any_of(*failed_spans_.lock(),
-                             [&](const FailedSpan& span) { return span.holds(place); });
+                             [&](const FailedSpan& span) { return span.holds(position); });
 }
 
-cl_int QueueState::verdict(std::uint64_t place, cl_int status) {
+cl_int QueueState::verdict(std::uint64_t position, cl_int status) {
   const auto spans = failed_spans_.lock();
   for (FailedSpan& span : *spans) {
-    if (!span.holds(place)) continue;
-    if (span.end == kOpenEnded) span.end = places_;
+    if (!span.holds(position)) continue;
+    if (span.last == kOpenEnded) span.last = newest_;
     status = span.status;
   }
   return status;

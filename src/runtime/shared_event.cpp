@@ -1,18 +1,15 @@
 #include "runtime/shared_event.hpp"
 
-#include <linux/futex.h>
-#include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <bit>
-#include <climits>
-#include <ctime>
 #include <random>
+#include <thread>
 
-#include "poller/clock.hpp"
-#include "poller/thread.hpp"
+#include "os/clock.hpp"
+#include "os/process.hpp"
+#include "os/thread.hpp"
 #include "runtime/failure.hpp"
 
 namespace clpulse::runtime {
@@ -26,8 +23,8 @@ struct alignas(8) Slot {
 namespace {
 
 // How often a waiter checks that the recording process lives.
-constexpr poller::Duration kLifeCheck = std::chrono::milliseconds(100);
-constexpr poller::Duration kSpinBeforeFutex = std::chrono::microseconds(200);
+constexpr Duration kLifeCheck = std::chrono::milliseconds(100);
+constexpr Duration kSpinBeforeFutex = std::chrono::microseconds(200);
 
 using Secret = std::array<std::uint32_t, 4>;
 using Format = std::array<char, 8>;
@@ -59,11 +56,6 @@ HandleFields checked_fields(const IpcHandle& handle) {
   throw HandleError(CL_INVALID_VALUE,
                     "the interprocess handle is damaged, or from an incompatible release; pass "
                     "all 64 bytes of Event::ipc_handle() unchanged");
-}
-
-void sleep_while_equal(std::atomic<std::uint32_t>& word, std::uint32_t value) {
-  const timespec limit{0, kLifeCheck.count()};
-  syscall(SYS_futex, &word, FUTEX_WAIT, value, &limit);
 }
 
 }  // namespace
@@ -133,7 +125,7 @@ void SharedEvent::end_record(Serial serial, cl_int status) {
 
 void SharedEvent::announce() {
   ++memory().changes;
-  syscall(SYS_futex, &memory().changes, FUTEX_WAKE, INT_MAX);
+  os::wake_sleepers_on(memory().changes);
 }
 
 cl_int SharedEvent::recorded_status(Serial serial) const {
@@ -151,31 +143,24 @@ cl_int SharedEvent::status(Serial serial) {
 }
 
 cl_int SharedEvent::wait(Serial serial) {
-  const poller::Instant spin_until = poller::steady_now() + kSpinBeforeFutex;
-  while (!blocking() && recorded_status(serial) > 0 && poller::steady_now() < spin_until) {
-    sched_yield();
+  const Instant spin_until = steady_now() + kSpinBeforeFutex;
+  while (!blocking() && recorded_status(serial) > 0 && steady_now() < spin_until) {
+    std::this_thread::yield();
   }
   while (true) {
     const std::uint32_t changes = memory().changes;
     if (const cl_int result = status(serial); result <= CL_COMPLETE) return result;
-    sleep_while_equal(memory().changes, changes);
+    os::sleep_while_equal(memory().changes, changes, kLifeCheck.count());
   }
 }
 
 void SharedEvent::listen(Serial serial, std::function<void(cl_int)> listener) {
-  using Self = std::shared_ptr<SharedEvent>;
   auto relay = relay_.lock();
   if (relay->process != getpid()) {
-    auto self = std::make_unique<Self>(shared_from_this());
-    const auto body = [](void* data) -> void* {
-      (*std::unique_ptr<Self>(static_cast<Self*>(data)))->relay();
-      return nullptr;
-    };
-    if (!poller::start_thread(body, self.get(), "clpulse-ipc")) {
+    if (!os::start_thread("clpulse-ipc", [self = shared_from_this()] { self->relay(); })) {
       throw Error(CL_OUT_OF_RESOURCES,
                   "could not start a thread to wait for another process; raise `ulimit -u`");
     }
-    std::ignore = self.release();
     relay->process = getpid();
   }
   relay->listeners.emplace_back(serial, std::move(listener));
@@ -185,11 +170,11 @@ void SharedEvent::listen(Serial serial, std::function<void(cl_int)> listener) {
 }
 
 void SharedEvent::relay() {
-  poller::Instant next_life_check = poller::kAtOnce;
+  Instant next_life_check = kAtOnce;
   while (true) {
     const std::uint32_t changes = memory().changes;
-    const bool check_life = poller::steady_now() >= next_life_check;
-    if (check_life) next_life_check = poller::steady_now() + kLifeCheck;
+    const bool check_life = steady_now() >= next_life_check;
+    if (check_life) next_life_check = steady_now() + kLifeCheck;
 
     std::vector<std::pair<cl_int, std::function<void(cl_int)>>> due;
     auto relay = relay_.lock();
@@ -204,7 +189,7 @@ void SharedEvent::relay() {
 
     for (const auto& [result, listener] : due) listener(result);
     if (last_round) return;
-    sleep_while_equal(memory().changes, changes);
+    os::sleep_while_equal(memory().changes, changes, kLifeCheck.count());
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "clpulse/command.hpp"
 #include "runtime/pending.hpp"
 
 namespace clpulse::runtime {

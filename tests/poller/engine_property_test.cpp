@@ -11,7 +11,9 @@
 
 namespace {
 
+using clpulse::poller::Placement;
 using clpulse::test::Script;
+using clpulse::test::ScriptedQueue;
 using namespace std::chrono_literals;
 
 // The seed is fixed unless RC_PARAMS names one.
@@ -22,8 +24,7 @@ enum class Move { enqueue, register_callback, progress, fail, release, wait, pas
 class Game {
  public:
   void play(Move move, std::size_t choice) {
-    if (move == Move::enqueue)
-      return static_cast<void>(script_.enqueue(queues_[choice % queues_.size()]));
+    if (move == Move::enqueue) return enqueue(queues_[choice % queues_.size()]);
     if (move == Move::deliver) return static_cast<void>(script_.engine.deliver());
     if (move == Move::pass) {
       Script::now += std::chrono::microseconds(choice);
@@ -44,11 +45,13 @@ class Game {
   void finish() {
     for (auto& event : script_.events) progress(&event, CL_COMPLETE);
     script_.run_for(2s);
-    RC_ASSERT(script_.engine.poll() == clpulse::poller::kNever);
-    RC_ASSERT(Script::misuses == 0);
-    RC_ASSERT(waiters_ == 0);
+    RC_ASSERT(script_.engine.poll() == clpulse::kNever);
+    RC_ASSERT(ScriptedQueue::misuses == 0);
+    for (cl_event event : observed_) {
+      RC_ASSERT(!event->observed_ends.empty());
+      RC_ASSERT(event->observed_ends.back() == event->status);
+    }
     for (auto& event : script_.events) RC_ASSERT(event.references == (released_[&event] ? 0 : 1));
-    for (auto& queue : script_.queues) RC_ASSERT(queue.references == 1);
 
     std::vector<int> ids = script_.ids();
     std::ranges::sort(ids);
@@ -74,17 +77,15 @@ class Game {
     std::set<cl_event> already_watched;
   };
 
-  // The engine is told the order of some commands on the second queue, and of all on the others.
-  clpulse::poller::Placement placement_of(cl_event event) const {
-    auto placement = Script::placement(event);
-    if (event->queue == queues_[1] && static_cast<int>(event->order) % 2 == 0)
-      placement.order.reset();
-    return placement;
+  // Some commands on the second queue have no exact position, as an unknown extension's have not.
+  void enqueue(ScriptedQueue* queue) {
+    const bool exact = queue != queues_[1] || script_.events.size() % 2 != 0;
+    script_.enqueue(queue, exact ? Placement::exact : Placement::approximate);
   }
 
   // An in-order queue ends what is ahead first.
   void progress(cl_event event, cl_int status) {
-    const bool in_order = event->queue != nullptr && event->queue->in_order;
+    const bool in_order = event->queue->in_order;
     for (auto& other : script_.events) {
       if (&other == event) break;
       if (in_order && other.queue == event->queue)
@@ -97,21 +98,17 @@ class Game {
     const int id = static_cast<int>(registrations_.size());
     registrations_.push_back({event, trigger, event->status <= CL_SUBMITTED, watched_});
     watched_.insert(event);
-    script_.on_placed(event, placement_of(event), id, trigger, [event, trigger] {
+    script_.on(event, id, trigger, [event, trigger] {
       if (event->status > trigger ||
           (event->status == trigger && trigger == CL_COMPLETE && !event->waited_on))
-        ++Script::misuses;
+        ++ScriptedQueue::misuses;
     });
   }
 
   void wait(cl_event event) {
-    ++waiters_;
     watched_.insert(event);
-    const auto wake = [](cl_event ended, cl_int status, void* waiters) {
-      if (status == ended->status && status <= CL_COMPLETE) --*static_cast<int*>(waiters);
-    };
-    script_.engine.watch({event, clpulse::poller::Listener::waiter, CL_COMPLETE, wake, &waiters_},
-                         placement_of(event));
+    observed_.insert(event);
+    script_.observe(event);
   }
 
   // Promise 4.
@@ -122,21 +119,20 @@ class Game {
       if (first.trigger == second.trigger) return a < b;
       return first.trigger > second.trigger && (a < b || !first.already_due);
     }
-    cl_command_queue queue = first.event->queue;
+    const ScriptedQueue* queue = first.event->queue;
     // The promise's limit: with a place unknown, commands go by when they were first watched.
     if (queue == queues_[1] && first.already_watched.contains(second.event)) return false;
-    return queue != nullptr && queue->in_order && queue == second.event->queue && a < b &&
+    return queue->in_order && queue == second.event->queue && a < b &&
            first.trigger == CL_COMPLETE && second.trigger == CL_COMPLETE &&
-           earlier(first.event->order, second.event->order);
+           first.event->watch->position < second.event->watch->position;
   }
 
   Script script_;
-  std::array<cl_command_queue, 4> queues_{script_.queue(), script_.queue(), script_.queue(false),
-                                          nullptr};
+  std::array<ScriptedQueue*, 3> queues_{script_.queue(), script_.queue(), script_.queue(false)};
   std::map<cl_event, bool> released_;
   std::set<cl_event> watched_;
   std::vector<Registration> registrations_;
-  int waiters_ = 0;
+  std::set<cl_event> observed_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 namespace {
 
+using namespace clpulse;
 using namespace clpulse::poller;
 using namespace std::chrono_literals;
 

@@ -3,87 +3,151 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "poller/engine.hpp"
 #include "support/catch.hpp"
 
-struct _cl_command_queue {
-  bool in_order = true;
-  int references = 1;
-  int flushes = 0;
-};
+namespace clpulse::test {
+class ScriptedQueue;
+}
 
 struct _cl_event {
-  cl_command_queue queue = nullptr;
-  clpulse::poller::Ticket order{};
+  clpulse::test::ScriptedQueue* queue = nullptr;
+  std::optional<clpulse::poller::Watch> watch;
   cl_int status = CL_QUEUED;
   cl_int wait_result = CL_SUCCESS;
   int references = 1;
   bool waited_on = false;
+  std::vector<cl_int> observed_ends;
   std::vector<std::function<void()>> driver_callbacks;
 };
 
 namespace clpulse::test {
 
-using poller::Duration;
-using poller::Instant;
+class ScriptedQueue final : public poller::Track {
+ public:
+  explicit ScriptedQueue(poller::Engine& engine) : engine_(engine) {}
+
+  static inline std::atomic<int> queries = 0;
+  /// Uses of a released event, and waits that would have blocked.
+  static inline std::atomic<int> misuses = 0;
+  int flushes = 0;
+
+  static cl_event use(cl_event event) {
+    if (event->references <= 0) ++misuses;
+    return event;
+  }
+
+  cl_int query(cl_event event) override {
+    ++queries;
+    return use(event)->status;
+  }
+  cl_int confirm(std::span<const cl_event> events) override {
+    cl_int result = CL_SUCCESS;
+    for (cl_event event : events) {
+      if (use(event)->status > CL_COMPLETE) ++misuses;
+      event->waited_on = true;
+      result = std::min(result, event->wait_result);
+    }
+    return result;
+  }
+  bool request_hint(cl_event event) override {
+    use(event)->driver_callbacks.emplace_back([this, event] {
+      poller::Locked state = engine_.lock();
+      poller::Engine::hint(state, *event->watch);
+      engine_.alert_and_unlock(state);
+    });
+    return true;
+  }
+  void hand_to_driver(cl_event event, const poller::Callback& callback) override {
+    use(event)->driver_callbacks.emplace_back(
+        [=] { callback.notify(event, callback.trigger, callback.data); });
+  }
+  void observe_end(poller::Watch& watch, cl_int status, const poller::ObservedEnd&) override {
+    use(watch.event)->observed_ends.push_back(status);
+  }
+  void invoke(poller::Watch& watch, const poller::Callback& callback, cl_int status) override {
+    callback.notify(watch.event, status, callback.data);
+  }
+  void flush(poller::Locked&) override { ++flushes; }
+  void retain(poller::Watch& watch) override { ++use(watch.event)->references; }
+  void release(poller::Locked&, poller::Watch& watch) override { --use(watch.event)->references; }
+
+ private:
+  poller::Engine& engine_;
+};
 
 class Script {
  public:
-  explicit Script(Duration cover_patience = std::chrono::seconds(1))
-      : engine(table(), {.clock = [] { return now += tick; },
-                         .cover_patience = cover_patience,
-                         .threads = false}) {
+  explicit Script(Duration patience = std::chrono::seconds(1))
+      : Script({.clock = [] { return now += tick; }, .patience = patience, .threads = false}) {}
+  explicit Script(const poller::Engine::Options& options) : engine(options) {
     now = Instant(std::chrono::hours(1));
     tick = {};
-    queries = misuses = 0;
+    ScriptedQueue::queries = ScriptedQueue::misuses = 0;
   }
   Script(const Script&) = delete;
   Script& operator=(const Script&) = delete;
-  ~Script() { CHECK(misuses == 0); }
+  ~Script() { CHECK(ScriptedQueue::misuses == 0); }
 
   static inline Instant now;
   /// How far each reading moves the clock.
   static inline Duration tick;
-  static inline int queries = 0;
-  /// Uses of a released object, and waits that would have blocked.
-  static inline int misuses = 0;
 
   struct Delivery {
     int id;
     cl_int status;
     friend bool operator==(const Delivery&, const Delivery&) = default;
   };
+  struct Closure {
+    Script* script;
+    int id;
+    std::function<void()> action;
+  };
   std::vector<Delivery> deliveries;
-  std::deque<_cl_command_queue> queues;
+  std::deque<ScriptedQueue> queues;
   std::deque<_cl_event> events;
+  std::deque<Closure> closures;
   poller::Engine engine;
 
-  cl_command_queue queue(bool in_order = true) {
-    return &queues.emplace_back(_cl_command_queue{in_order});
+  ScriptedQueue* queue(bool in_order = true) {
+    queues.emplace_back(engine).in_order = in_order;
+    return &queues.back();
   }
-  /// With no queue, a user event.
-  cl_event enqueue(cl_command_queue on) {
-    return &events.emplace_back(_cl_event{on, poller::Ticket(events.size())});
-  }
-
-  static poller::Placement placement(cl_event event) {
-    return {.queue = event->queue,
-            .in_order = event->queue != nullptr && event->queue->in_order,
-            .order = event->order};
+  cl_event enqueue(ScriptedQueue* on, poller::Placement placement = poller::Placement::exact) {
+    _cl_event& event = events.emplace_back();
+    event.queue = on;
+    event.watch.emplace(&event, *on, poller::Position(events.size())).placement = placement;
+    return &event;
   }
 
   /// Registers a callback that logs `id`, and then runs `action`.
-  cl_int on(cl_event event, int id, cl_int trigger = CL_COMPLETE,
-            std::function<void()> action = {}) {
-    return on_placed(event, placement(event), id, trigger, std::move(action));
+  cl_int on(cl_event event, int id, cl_int trigger = CL_COMPLETE, std::function<void()> action = {},
+            poller::Notify function = call) {
+    Closure& closure = closures.emplace_back(Closure{this, id, std::move(action)});
+    poller::Locked state = engine.lock();
+    const cl_int result = engine.add_callback(state, *event->watch, {function, &closure, trigger});
+    engine.alert_and_unlock(state);
+    return result;
   }
-  cl_int on_placed(cl_event event, const poller::Placement& where, int id,
-                   cl_int trigger = CL_COMPLETE, std::function<void()> action = {}) {
-    Closure& closure = closures_.emplace_back(Closure{this, id, std::move(action)});
-    return engine.watch({.event = event, .trigger = trigger, .notify = call, .data = &closure},
-                        where);
+  void observe(cl_event event) {
+    poller::Locked state = engine.lock();
+    if (event->watch->finished()) return event->observed_ends.push_back(event->watch->status);
+    event->watch->observed = true;
+    engine.watch(state, *event->watch, poller::Interest::progress);
+  }
+  /// Tells the engine that a user event which the queue waits for has changed.
+  void disturb(ScriptedQueue* queue, bool failed) {
+    const poller::Locked state = engine.lock();
+    queue->blocked_from = poller::Position::last;
+    state->ledger.disturb(*queue, failed);
+  }
+  /// False if it gave up.
+  bool drain(ScriptedQueue* queue) {
+    poller::Locked state = engine.lock();
+    return engine.drain(state, {engine.now(), queue, poller::Position::last, nullptr, true});
   }
 
   /// Does all that the engine's thread would do in this much time. Returns the number of passes.
@@ -112,64 +176,12 @@ class Script {
     return all;
   }
 
- private:
-  struct Closure {
-    Script* script;
-    int id;
-    std::function<void()> action;
-  };
-
   static void CL_CALLBACK call(cl_event event, cl_int status, void* data) {
     const auto& closure = *static_cast<Closure*>(data);
-    use(event);
+    ScriptedQueue::use(event);
     closure.script->deliveries.push_back({closure.id, status});
     if (closure.action) closure.action();
   }
-
-  template <typename Object>
-  static Object* use(Object* object) {
-    if (object->references <= 0) ++misuses;
-    return object;
-  }
-  template <int Change, typename Object>
-  static cl_int count(Object* object) {
-    use(object)->references += Change;
-    return CL_SUCCESS;
-  }
-
-  static const poller::Driver& table() {
-    static poller::Driver driver{};
-    driver.clRetainEvent = count<1>;
-    driver.clReleaseEvent = count<-1>;
-    driver.clRetainCommandQueue = count<1>;
-    driver.clReleaseCommandQueue = count<-1>;
-    driver.clFlush = [](cl_command_queue queue) {
-      ++use(queue)->flushes;
-      return CL_SUCCESS;
-    };
-    driver.clGetEventInfo = [](cl_event event, cl_event_info, size_t capacity, void* value,
-                               size_t* size) {
-      ++queries;
-      return InfoReply{capacity, value, size}.with(use(event)->status);
-    };
-    driver.clWaitForEvents = [](cl_uint size, const cl_event* list) {
-      cl_int result = CL_SUCCESS;
-      for (cl_event event : std::span(list, size)) {
-        if (use(event)->status > CL_COMPLETE) ++misuses;
-        event->waited_on = true;
-        result = std::min(result, event->wait_result);
-      }
-      return result;
-    };
-    driver.clSetEventCallback = [](cl_event event, cl_int trigger, poller::Notify notify,
-                                   void* data) {
-      use(event)->driver_callbacks.emplace_back([=] { notify(event, trigger, data); });
-      return CL_SUCCESS;
-    };
-    return driver;
-  }
-
-  std::deque<Closure> closures_;
 };
 
 }  // namespace clpulse::test

@@ -11,7 +11,6 @@ namespace {
 
 using report::Nanoseconds;
 using report::Phase;
-using report::Source;
 
 const report::DeviceLabel kDevice{1, "gpu"};
 
@@ -23,7 +22,7 @@ report::Command launch_of(std::string_view kernel, Nanoseconds started, Nanoseco
           .ended = ended,
           .queue = 1,
           .phase = Phase::compute,
-          .source = Source::driver};
+          .source = TimeSource::driver};
 }
 
 template <typename Value>
@@ -77,15 +76,15 @@ TEST_CASE("idle time survives the merging of old gaps") {
 
 TEST_CASE("the summary keeps compilation out of a kernel's time") {
   constexpr Nanoseconds kMillisecond = 1'000'000;
-  const Source source = GENERATE(Source::driver, Source::host);
+  const TimeSource source = GENERATE(TimeSource::driver, TimeSource::host);
   report::Summary summary;
   for (Nanoseconds i = 0; i < 3; ++i) {
     report::Command command =
         launch_of("blur", (100 + 3 * i) * kMillisecond, (102 + 3 * i) * kMillisecond);
     command.source = source;
     command.first_launch = i == 0;
-    if (i == 0 && source == Source::driver) command.compile_wait = 80 * kMillisecond;
-    if (i == 0 && source == Source::host) command.started -= 80 * kMillisecond;
+    if (i == 0 && source == TimeSource::driver) command.compile_wait = 80 * kMillisecond;
+    if (i == 0 && source == TimeSource::host) command.started -= 80 * kMillisecond;
     summary.add(command);
   }
   summary.add(report::HostSpan{report::Activity::build, 1, "clBuildProgram", 0, 10 * kMillisecond});

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <CL/cl_icd.h>
+
+#include <span>
+#include <string_view>
+
+#include "common/enqueue_calls.hpp"
+#include "core/command.hpp"
+
+namespace clpulse::core {
+
+/// A call of the program's that blocks.
+struct Wait {
+  std::string_view name;
+  Instant began;
+  const Queue* whole_queue = nullptr;  ///< If it waits for all of one.
+  std::span<const CommandRef> commands;
+};
+
+/// How a command ended.
+struct Ending {
+  cl_int status = CL_COMPLETE;
+  std::optional<Timestamps> times;
+  std::int64_t clock_offset = 0;  ///< Those times less the host's.
+};
+
+/// Is told what the program does. While there is any observer, each of the program's commands has a
+/// record with details, and is followed to its end.
+///
+/// Thread safety: any number of threads call at once, never with the model's lock. Any function
+/// but `ended` may throw std::bad_alloc.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// Its index in Details::notes.
+  std::size_t slot = 0;
+
+  /// Once, while the loader initializes. It may wrap calls that the model does not describe.
+  virtual void start(cl_icd_dispatch& /*table*/) {}
+
+  virtual void enqueuing(Queue& /*queue*/) {}
+  /// The queue's enqueue_mutex is held. A command's `ended` comes after this.
+  virtual void enqueued(Command& /*command*/, const EnqueueCall& /*call*/,
+                        std::span<const CommandRef> /*wait_list*/) {}
+  /// `queue` is null if the handle was bad.
+  virtual void rejected(Queue* /*queue*/, const EnqueueCall& /*call*/, cl_int /*error*/) {}
+  /// On the polling thread, so it must be brief.
+  virtual void ended(Command& /*command*/, const Ending& /*ending*/) {}
+
+  virtual void user_event_created(Command& /*event*/) {}
+  virtual void user_event_set(Command& /*event*/, Instant /*began*/) {}
+
+  /// The program has flushed the queue, or is about to through a wait.
+  virtual void flushed(Queue& /*queue*/) {}
+  virtual void waiting(const Wait& /*wait*/) {}
+  virtual void waited(const Wait& /*wait*/) {}
+
+  /// True if it takes the callback, to give it to register_callback later.
+  virtual bool takes_callback(Command& /*command*/, const Callback& /*callback*/) { return false; }
+  /// Must call `run`, once.
+  virtual void around_callback(Command& /*command*/, const Callback& /*callback*/,
+                               FunctionRef<void()> run) {
+    run();
+  }
+
+  /// The process is ending, and the driver may be gone.
+  virtual void close() {}
+};
+
+}  // namespace clpulse::core

@@ -1,0 +1,81 @@
+// What the poller asks of a queue.
+
+#include "core/callbacks.hpp"
+#include "core/model.hpp"
+#include "core/times.hpp"
+
+namespace clpulse::core {
+namespace {
+
+// It may come after the record has gone, so it finds that by the event.
+void CL_CALLBACK on_hint(cl_event event, cl_int /*status*/, void* /*data*/) {
+  Locked state = lock();
+  Command* command = tables(state).commands.find(event);
+  if (command == nullptr) return;
+  poller::Engine::hint(state, *command);
+  engine().alert_and_unlock(state);
+}
+
+}  // namespace
+
+cl_int Queue::query(cl_event event) { return status_of(event); }
+
+cl_int Queue::confirm(std::span<const cl_event> events) {
+  if (events.size() > 1 && number == 0 && !usable()) return CL_INVALID_CONTEXT;  // They may differ.
+  return cl().clWaitForEvents(static_cast<cl_uint>(events.size()), events.data());
+}
+
+bool Queue::request_hint(cl_event event) {
+  return cl().clSetEventCallback(event, CL_COMPLETE, on_hint, nullptr) == CL_SUCCESS;
+}
+
+void Queue::hand_to_driver(cl_event event, const Callback& callback) {
+  cl().clSetEventCallback(event, callback.trigger, callback.notify, callback.data);
+}
+
+void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::ObservedEnd& end) {
+  auto& command = static_cast<Command&>(watch);
+  if (status < 0) driver.failed(command);
+  Details* details = command.details();
+  if (details == nullptr) return;
+  Ending ending{status};
+  if (status == CL_COMPLETE && device != nullptr &&
+      details->known != Details::Known::after_its_end) {
+    ending = time_end(command, end);
+  }
+  std::vector<CommandRef> dependencies;
+  std::vector<Listener> listeners;
+  Locked state = lock();
+  const bool announce = details->announced && !details->ended();
+  details->status = status;
+  details->seen = end.at;
+  if (!details->times) details->times = ending.times;
+  dependencies.swap(details->dependencies);
+  listeners.swap(details->listeners);
+  tables(state).listeners -= listeners.size();
+  state.unlock();
+  if (announce) {
+    for (Observer* observer : observers()) observer->ended(command, ending);
+  }
+  for (const Listener& listener : listeners) listener.notify(listener.data, status);
+}
+
+void Queue::invoke(poller::Watch& watch, const Callback& callback, cl_int status) {
+  run_callback(static_cast<Command&>(watch), callback, status);
+}
+
+void Queue::flush(Locked& state) { core::flush(state, *this, true); }
+
+void Queue::retain(poller::Watch& watch) {
+  if (size == 0) in_order = ordered;
+  ++static_cast<Command&>(watch).references;
+}
+
+void Queue::release(Locked& state, poller::Watch& watch) {
+  if (watch.status == CL_COMPLETE && blockers.any() && watch.placement == Placement::exact) {
+    blockers.completed(state, watch.position);
+  }
+  core::release(state, static_cast<Command&>(watch));
+}
+
+}  // namespace clpulse::core

@@ -1,0 +1,219 @@
+#include "core/queue.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/invariant.hpp"
+#include "core/model.hpp"
+
+namespace clpulse::core {
+namespace {
+
+// Counts the program's last releases, after which a handle may come to mean another queue.
+enum class Epoch : std::uint64_t {};
+std::atomic<std::uint64_t> last_releases = 0;
+
+Epoch current_epoch() {
+  return Epoch{last_releases.load(std::memory_order_relaxed) +
+               os::forks.load(std::memory_order_relaxed)};
+}
+
+Queue* find_in_table(Locked& state, cl_command_queue handle) {
+  const auto found = tables(state).queues.find(handle);
+  return found != tables(state).queues.end() ? found->second : nullptr;
+}
+
+void remove_from_table(Locked& state, const Queue& queue) {
+  if (find_in_table(state, queue.handle) == &queue) tables(state).queues.erase(queue.handle);
+}
+
+std::unique_ptr<Queue> new_queue(cl_command_queue handle, cl_context context, Device* device) {
+  auto queue = std::make_unique<Queue>(handle, *driver_of(context).driver, device);
+  queue->ordered = true;
+  queue->driver.prepare(*queue);
+  return queue;
+}
+
+std::unique_ptr<Queue> ask_driver_about(cl_command_queue handle) {
+  const auto query = cl().clGetCommandQueueInfo;
+  auto* device =
+      handle != nullptr ? info_of<cl_device_id>(query, handle, CL_QUEUE_DEVICE) : nullptr;
+  if (device == nullptr) return nullptr;
+  const auto properties = info_of<cl_command_queue_properties>(query, handle, CL_QUEUE_PROPERTIES);
+  if ((properties & CL_QUEUE_ON_DEVICE) != 0) return nullptr;
+  auto* context = info_of<cl_context>(query, handle, CL_QUEUE_CONTEXT);
+  std::unique_ptr<Queue> queue = new_queue(handle, context, &device_for(device));
+  queue->ordered = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+  queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+  queue->has_handle = true;
+  if (queue->profiling) queue->device.load()->clock.probe(context, device);
+  return queue;
+}
+
+QueueRef enter_in_table(Locked& state, std::unique_ptr<Queue> queue) {
+  tables(state).queues[queue->handle] = queue.get();
+  return QueueRef::take_over(queue.release());
+}
+
+cl_int stop_using_handle(Locked& state, Queue& queue) {
+  CLPULSE_INVARIANT(queue.handle_users != 0 && queue.usable());
+  if (--queue.handle_users != 0 || queue.keeps_handle) return CL_SUCCESS;
+  queue.has_handle = false;
+  state.unlock();
+  const cl_int error = cl().clReleaseCommandQueue(queue.handle);
+  state.lock();
+  return error;
+}
+
+}  // namespace
+
+Queue* program_queue(cl_command_queue handle) {
+  struct Remembered {
+    cl_command_queue handle = nullptr;
+    Queue* queue = nullptr;
+    Epoch epoch{};
+  };
+  constexpr int kSlotBits = 5;
+  thread_local std::array<Remembered, 1 << kSlotBits> remembered;
+  const std::uint64_t hash = std::bit_cast<std::uintptr_t>(handle) * 0x9E3779B97F4A7C15;
+  Remembered& entry = remembered[hash >> (64 - kSlotBits)];
+  const Epoch epoch = current_epoch();
+  if (entry.handle == handle && entry.epoch == epoch) [[likely]] {
+    return entry.queue;
+  }
+  poller::this_thread().is_client = true;
+  Locked state = lock();
+  Queue* queue = find_in_table(state, handle);
+  if (queue == nullptr || queue->program_references == 0) return nullptr;
+  entry = {handle, queue, epoch};
+  return queue;
+}
+
+QueueRef find_queue(cl_command_queue handle) {
+  Locked state = lock();
+  Queue* queue = find_in_table(state, handle);
+  return queue != nullptr ? QueueRef(state, *queue) : QueueRef();
+}
+
+QueueRef hold_queue(cl_command_queue handle) {
+  poller::this_thread().is_client = true;
+  if (QueueRef known = find_queue(handle); known && known->usable()) return known;
+  std::unique_ptr<Queue> made = ask_driver_about(handle);
+  if (made == nullptr || cl().clRetainCommandQueue(handle) != CL_SUCCESS) return {};
+  std::unique_ptr<_cl_command_queue, decltype(cl().clReleaseCommandQueue)> retained(
+      handle, cl().clReleaseCommandQueue);
+  Locked state = lock();
+  Queue* known = find_in_table(state, handle);
+  if (known != nullptr && known->usable()) return {state, *known};
+  // A stand-in becomes the real record, so that its commands' callbacks keep their order.
+  const bool take_over = known != nullptr && made->ordered && &known->driver == &made->driver;
+  if (take_over) {
+    known->device = made->device.load();
+    known->profiling = made->profiling.load();
+  }
+  QueueRef queue = take_over ? QueueRef(state, *known) : enter_in_table(state, std::move(made));
+  queue->has_handle = queue->keeps_handle = true;
+  std::ignore = retained.release();
+  return queue;
+}
+
+QueueRef stand_in_queue(cl_command_queue handle, cl_context context) {
+  std::unique_ptr<Queue> made = new_queue(handle, context, first_device_of(context));
+  made->profiling = true;  // The driver will say if it is not.
+  Locked state = lock();
+  Queue* known = find_in_table(state, handle);
+  return known != nullptr ? QueueRef(state, *known) : enter_in_table(state, std::move(made));
+}
+
+Queue* add_program_queue(cl_command_queue handle) {
+  std::unique_ptr<Queue> queue = ask_driver_about(handle);
+  if (queue == nullptr) return nullptr;
+  queue->program_references = queue->handle_users = 1;
+  Locked state = lock();
+  queue->number = ++tables(state).queues_made;
+  return enter_in_table(state, std::move(queue)).give_away();
+}
+
+cl_int retain_queue(cl_command_queue handle) {
+  const cl_int error = cl().clRetainCommandQueue(handle);
+  Locked state = lock();
+  Queue* queue = error == CL_SUCCESS ? find_in_table(state, handle) : nullptr;
+  if (queue != nullptr && queue->program_references != 0) ++queue->program_references;
+  return error;
+}
+
+cl_int release_queue(cl_command_queue handle) {
+  const QueueRef queue = find_queue(handle);
+  if (!queue || !queue->usable()) return cl().clReleaseCommandQueue(handle);
+  // A release flushes, but some drivers see to that only at the very last, which we may put off.
+  flush_as_program(*queue, queue->flushed.load() != queue->newest.load());
+  Locked state = lock();
+  if (queue->program_references == 0 || --queue->program_references != 0) {
+    state.unlock();
+    return cl().clReleaseCommandQueue(handle);
+  }
+  remove_from_table(state, *queue);
+  ++last_releases;
+  --queue->references;
+  state.unlock();
+  forget_last_work(*queue);
+  queue->driver.released(*queue);
+  state.lock();
+  return stop_using_handle(state, *queue);
+}
+
+void release(Locked& state, Queue& queue) {
+  CLPULSE_INVARIANT(queue.references != 0);
+  if (--queue.references != 0) return;
+  CLPULSE_INVARIANT(queue.program_references == 0 && queue.handle_users == 0 && !queue.last_work);
+  remove_from_table(state, queue);
+  cl_command_queue handle = queue.usable() ? queue.handle : nullptr;
+  queue.blockers.clear();
+  poller::Ledger::destroy(queue);
+  if (handle == nullptr) return;
+  state.unlock();
+  cl().clReleaseCommandQueue(handle);
+  state.lock();
+}
+
+cl_int flush(Locked& state, Queue& queue, bool itself) {
+  const os::NoCancellation no_cancellation;
+  while (!queue.upstream.empty()) {
+    // One that is no longer known was flushed when it was released.
+    Queue* other = find_in_table(state, queue.upstream.extract(queue.upstream.begin()).value());
+    if (other == nullptr) continue;
+    QueueRef held(state, *other);
+    flush(state, *other, true);
+    held.reset(state);
+  }
+  queue.has_upstream = false;
+  if (!itself || !queue.usable()) return CL_SUCCESS;
+  ++queue.handle_users;
+  state.unlock();
+  const cl_int error = queue.driver.flush(queue);
+  state.lock();
+  stop_using_handle(state, queue);
+  return error;
+}
+
+cl_int flush_as_program(Queue& queue, bool itself) {
+  if (queue.handle == nullptr) return CL_SUCCESS;
+  queue.flushed.store(queue.newest.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  for (Observer* observer : observers()) observer->flushed(queue);
+  if (!itself && !queue.has_upstream) return CL_SUCCESS;
+  Locked state = lock();
+  return flush(state, queue, itself);
+}
+
+void forget_last_work(Queue& queue) {
+  Locked state = lock();
+  queue.last_work.reset(state);
+}
+
+void for_each_pending(Locked& /*state*/, const Queue& queue, FunctionRef<void(Command&)> visit) {
+  for (const List<poller::Watch>* list : {&queue.pending, &queue.hot}) {
+    for (poller::Watch& watch : *list) visit(static_cast<Command&>(watch));
+  }
+}
+
+}  // namespace clpulse::core

@@ -1,0 +1,40 @@
+// A wait has two steps: the driver's own, which gives the result and makes memory visible, and then
+// a drain of the callbacks.
+#pragma once
+
+#include "core/observer.hpp"
+
+namespace clpulse::core {
+
+/// Spans one blocking call of the program's.
+class ProgramWait {
+ public:
+  ProgramWait(std::string_view name, const Queue* whole_queue,
+              std::span<const CommandRef> commands);
+  ProgramWait(const ProgramWait&) = delete;
+  ProgramWait& operator=(const ProgramWait&) = delete;
+  ~ProgramWait();
+
+  /// These drain the callbacks that were registered before the wait began.
+  void drain_queue(Queue& queue, Position through, bool whole_queue) const;
+  void drain_commands(bool succeeded) const;
+
+ private:
+  Wait wait_;
+  poller::Registration began_{};
+};
+
+// These three throw std::bad_alloc.
+cl_int wait_for_events(cl_uint count, const cl_event* events);
+cl_int finish(cl_command_queue handle);
+cl_int flush_queue(cl_command_queue handle);
+
+/// Sleeps until the command has ended, flushing its queue. Where the engine cannot help, the
+/// calling thread polls. The thread can be cancelled meanwhile.
+void sleep_on(Command& command);
+
+enum class Blocked { skip, include };
+/// The same for all of the queue's commands that are watched.
+void sleep_on_pending(Queue& queue, Blocked blocked);
+
+}  // namespace clpulse::core

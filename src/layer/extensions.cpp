@@ -1,0 +1,257 @@
+// Extension functions. The program looks them up by name, and gets a wrapper that goes through the
+// core. The wrapper calls the real function of whichever platform its arguments belong to.
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+
+#include "core/boundary.hpp"
+#include "core/enqueue.hpp"
+#include "core/model.hpp"
+#include "core/service.hpp"
+#include "layer/hooks.hpp"
+
+namespace clpulse::layer {
+namespace {
+
+template <std::size_t Length>
+struct Name {
+  constexpr Name(const char (&given)[Length]) { std::copy_n(given, Length, text); }
+  char text[Length]{};
+};
+
+struct Wrapped {
+  std::string_view name;
+  void* wrapper;
+};
+
+// Null if the platform lacks it. `name` is a constant, and is told by its address.
+void* real_address(const char* name, cl_platform_id platform) {
+  struct Known : Guarded<std::map<std::pair<const void*, cl_platform_id>, void*>> {};
+  if (platform == nullptr) return nullptr;
+  const auto known = os::per_process<Known>().lock();
+  void*& address = (*known)[{name, platform}];
+  if (address == nullptr)
+    address = core::cl().clGetExtensionFunctionAddressForPlatform(platform, name);
+  return address;
+}
+
+template <Name Function, typename Signature>
+Signature* real_function(cl_platform_id platform) {
+  return reinterpret_cast<Signature*>(real_address(Function.text, platform));
+}
+
+// Null for a bad handle.
+cl_platform_id platform_of(cl_device_id device) {
+  return info_of<cl_platform_id>(core::cl().clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+}
+
+cl_platform_id platform_of(cl_command_queue handle) {
+  if (const core::Queue* queue = core::program_queue(handle)) return queue->device.load()->platform;
+  return platform_of(
+      info_of<cl_device_id>(core::cl().clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE));
+}
+
+/// `Args` are the arguments between the queue and the wait list.
+template <Name Function, cl_command_type Type, std::size_t BlockingAt, typename Describe,
+          typename... Args>
+struct EnqueueWrapper {
+  static cl_int call(cl_command_queue queue, Args... args, cl_uint count, const cl_event* list,
+                     cl_event* event) {
+    cl_platform_id platform = platform_of(queue);
+    if (platform == nullptr) return CL_INVALID_COMMAND_QUEUE;
+    auto* real = real_function<Function, decltype(call)>(platform);
+    if (real == nullptr) return CL_INVALID_OPERATION;
+    return intercept<Type, BlockingAt, Describe>(core::enqueue, real, queue, args..., count, list,
+                                                 event);
+  }
+};
+
+template <auto Function>
+Wrapped wrapped_by(std::string_view name) {
+  return {name, reinterpret_cast<void*>(core::boundary<Function>)};
+}
+
+template <Name Function, cl_command_type Type, std::size_t BlockingAt, typename... Args>
+Wrapped enqueues(auto describe) {
+  return wrapped_by<EnqueueWrapper<Function, Type, BlockingAt, decltype(describe), Args...>::call>(
+      Function.text);
+}
+
+template <Name Function, typename Properties, typename... Rest>
+cl_command_queue create_extension_queue(cl_context context, cl_device_id device,
+                                        Properties properties, Rest... rest) {
+  auto* real =
+      real_function<Function, cl_command_queue(cl_context, cl_device_id, Properties, Rest...)>(
+          platform_of(device));
+  if (real == nullptr) {
+    set_error(std::get<sizeof...(Rest) - 1>(std::tuple(rest...)), CL_INVALID_DEVICE);
+    return nullptr;
+  }
+  return create_queue(properties,
+                      [&](Properties given) { return real(context, device, given, rest...); });
+}
+
+// A command buffer may be enqueued with no queue named, and then runs on those it was made for.
+
+using CommandBuffer = void*;
+struct FirstQueues : Guarded<std::map<CommandBuffer, std::pair<cl_command_queue, cl_platform_id>>> {
+};
+
+CommandBuffer remember(CommandBuffer buffer, cl_command_queue queue) {
+  // An entry is replaced when its address is used again.
+  const std::pair entry(queue, platform_of(queue));
+  if (buffer != nullptr) (*os::per_process<FirstQueues>().lock())[buffer] = entry;
+  return buffer;
+}
+
+cl_command_queue first_of(cl_uint count, const cl_command_queue* queues) {
+  return count != 0 && queues != nullptr ? queues[0] : nullptr;
+}
+
+CommandBuffer create_command_buffer(cl_uint count, const cl_command_queue* queues,
+                                    const cl_ulong* properties, cl_int* error) {
+  cl_platform_id platform = platform_of(first_of(count, queues));
+  if (platform == nullptr) {
+    set_error(error, count == 0 || queues == nullptr ? CL_INVALID_VALUE : CL_INVALID_COMMAND_QUEUE);
+    return nullptr;
+  }
+  auto* real = real_function<"clCreateCommandBufferKHR", decltype(create_command_buffer)>(platform);
+  if (real == nullptr) set_error(error, CL_INVALID_OPERATION);
+  return real != nullptr ? remember(real(count, queues, properties, error), queues[0]) : nullptr;
+}
+
+std::pair<cl_command_queue, cl_platform_id> origin_of(CommandBuffer buffer) {
+  const auto known = os::per_process<FirstQueues>().lock();
+  const auto found = known->find(buffer);
+  return found != known->end() ? found->second : std::pair<cl_command_queue, cl_platform_id>{};
+}
+
+constexpr cl_int kInvalidCommandBuffer = -1138;
+
+CommandBuffer remap_command_buffer(CommandBuffer buffer, cl_bool automatic, cl_uint count,
+                                   const cl_command_queue* queues, cl_uint handle_count,
+                                   const void* handles, void* new_handles, cl_int* error) {
+  auto* real = real_function<"clRemapCommandBufferKHR", decltype(remap_command_buffer)>(
+      origin_of(buffer).second);
+  if (real == nullptr) {
+    set_error(error, kInvalidCommandBuffer);
+    return nullptr;
+  }
+  return remember(real(buffer, automatic, count, queues, handle_count, handles, new_handles, error),
+                  first_of(count, queues));
+}
+
+// One that spans several queues takes its position in the first.
+cl_int enqueue_command_buffer(cl_uint count, cl_command_queue* queues, CommandBuffer buffer,
+                              cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
+  const auto [own_queue, platform] = origin_of(buffer);
+  auto* real =
+      real_function<"clEnqueueCommandBufferKHR", decltype(enqueue_command_buffer)>(platform);
+  if (real == nullptr) return kInvalidCommandBuffer;
+  cl_command_queue queue = count != 0 && queues != nullptr ? queues[0] : own_queue;
+  const auto submit = [&](cl_command_queue given, auto... rest) {
+    // A workaround may have chosen another queue.
+    return given == queue || count > 1 ? real(count, queues, buffer, rest...)
+                                       : real(1, &given, buffer, rest...);
+  };
+  return intercept<kCommandBuffer, kNeverBlocks, decltype(kNoOperands)>(
+      core::enqueue, submit, queue, wait_count, wait_list, event);
+}
+
+// The GL, EGL and Direct3D calls are not here: they have slots in the dispatch table.
+std::span<const Wrapped> wrappers() {
+  using namespace operands;
+  using Text = const char*;
+  using From = const void*;
+  using To = void*;
+  using Memories = const cl_mem*;
+  constexpr std::size_t kNever = kNeverBlocks;
+  constexpr cl_command_type kOther = kExtensionCommand;
+  constexpr auto kNone = kNoOperands;
+  constexpr auto set_pointer = [](To to, cl_int, Size bytes, auto...) {
+    return Operands{{}, {pointer, to}, bytes};
+  };
+  constexpr auto migrate_pointer = [](From at, Size bytes, cl_bitfield flags, auto...) {
+    return Operands{.source{pointer, at}, .bytes = bytes, .flags = flags};
+  };
+  constexpr auto copy_pointer_rect = [](cl_bool, To to, From from, Sizes, Sizes, Sizes region,
+                                        auto...) {
+    return Operands{{pointer, from}, {pointer, to}, 0, region};
+  };
+  constexpr auto fill_pointer_rect = [](To to, Sizes, Sizes region, auto...) {
+    return Operands{{}, {pointer, to}, 0, region};
+  };
+  // clang-format off
+  static const auto all = std::to_array<Wrapped>({
+    enqueues<"clEnqueueMemcpyINTEL", CL_COMMAND_SVM_MEMCPY, 1, cl_bool, To, From, Size>(copy_pointer),
+    enqueues<"clEnqueueMemFillINTEL", CL_COMMAND_SVM_MEMFILL, kNever, To, From, Size, Size>(fill_pointer),
+    enqueues<"clEnqueueMemsetINTEL", CL_COMMAND_SVM_MEMFILL, kNever, To, cl_int, Size>(set_pointer),
+    enqueues<"clEnqueueMigrateMemINTEL", CL_COMMAND_SVM_MIGRATE_MEM, kNever, From, Size, cl_bitfield>(migrate_pointer),
+    enqueues<"clEnqueueMemAdviseINTEL", kOther, kNever, From, Size, cl_uint>(kNone),
+    enqueues<"clEnqueueReadGlobalVariableINTEL", kOther, 3, cl_program, Text, cl_bool, Size, Size, To>(kNone),
+    enqueues<"clEnqueueWriteGlobalVariableINTEL", kOther, 3, cl_program, Text, cl_bool, Size, Size, From>(kNone),
+    enqueues<"clEnqueueReadHostPipeINTEL", kOther, 3, cl_program, Text, cl_bool, To, Size>(kNone),
+    enqueues<"clEnqueueWriteHostPipeINTEL", kOther, 3, cl_program, Text, cl_bool, From, Size>(kNone),
+    enqueues<"clEnqueueNDCountKernelINTEL", CL_COMMAND_NDRANGE_KERNEL, kNever, cl_kernel, cl_uint, Sizes, Sizes, Sizes>(launch),
+    enqueues<"clEnqueueAcquireVA_APIMediaSurfacesINTEL", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueReleaseVA_APIMediaSurfacesINTEL", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueAcquireDX9ObjectsINTEL", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueReleaseDX9ObjectsINTEL", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueWaitSemaphoresKHR", kOther, kNever, cl_uint, From, From>(kNone),
+    enqueues<"clEnqueueSignalSemaphoresKHR", kOther, kNever, cl_uint, From, From>(kNone),
+    enqueues<"clEnqueueAcquireExternalMemObjectsKHR", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueReleaseExternalMemObjectsKHR", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueMigrateMemObjectEXT", CL_COMMAND_MIGRATE_MEM_OBJECTS, kNever, cl_uint, Memories, cl_bitfield>(migrate),
+    enqueues<"clEnqueueSVMMemcpyRectPOCL", CL_COMMAND_SVM_MEMCPY, 1, cl_bool, To, From, Sizes, Sizes, Sizes, Size, Size, Size, Size>(copy_pointer_rect),
+    enqueues<"clEnqueueSVMMemFillRectPOCL", CL_COMMAND_SVM_MEMFILL, kNever, To, Sizes, Sizes, Size, Size, From, Size, Size>(fill_pointer_rect),
+    enqueues<"clEnqueueSVMFreeARM", CL_COMMAND_SVM_FREE, kNever, cl_uint, void**, To, To>(free_pointers),
+    enqueues<"clEnqueueSVMMemcpyARM", CL_COMMAND_SVM_MEMCPY, 1, cl_bool, To, From, Size>(copy_pointer),
+    enqueues<"clEnqueueSVMMemFillARM", CL_COMMAND_SVM_MEMFILL, kNever, To, From, Size, Size>(fill_pointer),
+    enqueues<"clEnqueueSVMMapARM", CL_COMMAND_SVM_MAP, 1, cl_bool, cl_map_flags, To, Size>(map_pointer),
+    enqueues<"clEnqueueSVMUnmapARM", CL_COMMAND_SVM_UNMAP, kNever, To>(unmap_pointer),
+    enqueues<"clEnqueueAcquireGrallocObjectsIMG", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueReleaseGrallocObjectsIMG", kOther, kNever, cl_uint, Memories>(listed),
+    enqueues<"clEnqueueGenerateMipmapIMG", kOther, kNever, cl_mem, cl_mem, cl_uint, Sizes, Sizes>(kNone),
+    enqueues<"clEnqueueCopyBufferP2PAMD", CL_COMMAND_COPY_BUFFER, kNever, cl_mem, cl_mem, Size, Size, Size>(copy_buffer),
+    enqueues<"clEnqueueWaitSignalAMD", kOther, kNever, cl_mem, cl_uint>(kNone),
+    enqueues<"clEnqueueWriteSignalAMD", kOther, kNever, cl_mem, cl_uint, cl_ulong>(kNone),
+    enqueues<"clEnqueueMakeBuffersResidentAMD", kOther, 3, cl_uint, Memories, cl_bool, To>(listed),
+    enqueues<"clEnqueueBeginPerfCounterAMD", kOther, kNever, cl_uint, To>(kNone),
+    enqueues<"clEnqueueEndPerfCounterAMD", kOther, kNever, cl_uint, To>(kNone),
+    enqueues<"clEnqueueThreadTraceCommandAMD", kOther, kNever, To, cl_uint>(kNone),
+    enqueues<"clEnqueueBindThreadTraceBufferAMD", kOther, kNever, To, Memories, cl_uint, cl_uint>(kNone),
+    wrapped_by<create_command_buffer>("clCreateCommandBufferKHR"),
+    wrapped_by<remap_command_buffer>("clRemapCommandBufferKHR"),
+    wrapped_by<enqueue_command_buffer>("clEnqueueCommandBufferKHR"),
+    wrapped_by<create_extension_queue<"clCreateCommandQueueWithPropertiesKHR", const cl_queue_properties*, cl_int*>>(
+        "clCreateCommandQueueWithPropertiesKHR"),
+    wrapped_by<create_extension_queue<"clCreatePerfCountersCommandQueueINTEL", cl_command_queue_properties, cl_uint, cl_int*>>(
+        "clCreatePerfCountersCommandQueueINTEL"),
+  });
+  // clang-format on
+  return all;
+}
+
+// Only what the driver has is wrapped, so the program sees the same extensions.
+void* wrap(const char* name, void* real) {
+  if (real == nullptr || name == nullptr) return real;
+  const auto found = std::ranges::find(wrappers(), name, &Wrapped::name);
+  return found != wrappers().end() ? found->wrapper : real;
+}
+
+}  // namespace
+
+void hook_extensions(cl_icd_dispatch& table) {
+  table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
+    if (name != nullptr && std::string_view(name) == CLPULSE_SERVICE_NAME) {
+      return static_cast<void*>(const_cast<clpulse_service*>(&core::service()));
+    }
+    return wrap(name, core::cl().clGetExtensionFunctionAddressForPlatform(platform, name));
+  };
+  table.clGetExtensionFunctionAddress = [](const char* name) {
+    return wrap(name, core::cl().clGetExtensionFunctionAddress(name));
+  };
+}
+
+}  // namespace clpulse::layer

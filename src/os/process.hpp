@@ -1,0 +1,44 @@
+// State that is safe across exit and fork. Any thread may call these.
+#pragma once
+
+#include <atomic>
+
+namespace clpulse::os {
+
+/// How many forks lie between this process and the one that loaded us.
+inline std::atomic<unsigned> forks = 0;
+
+/// Starts counting `forks`. Call it before any per_process.
+void count_forks();
+
+/// This process's one T, made on first use. It is never destroyed, since exit leaves other threads
+/// running. The child of a fork gets a new one: a thread that it lacks may have locked the
+/// parent's.
+template <typename T>
+T& per_process() {
+  struct Slot {
+    unsigned made_after = forks.load(std::memory_order_relaxed);
+    Slot* parents = nullptr;  // Only so that leak checkers see it.
+    T value;
+  };
+  static std::atomic<Slot*> current = nullptr;
+  Slot* slot = current.load(std::memory_order_acquire);
+  if (slot != nullptr && slot->made_after == forks.load(std::memory_order_relaxed)) [[likely]] {
+    return slot->value;
+  }
+  return [](Slot* known) __attribute__((noinline)) -> T& {
+    auto* fresh = new Slot{.parents = known};
+    if (current.compare_exchange_strong(known, fresh)) return fresh->value;
+    delete fresh;
+    return known->value;
+  }(slot);
+}
+
+/// Ends the process as an uncaught exception in the program would.
+[[noreturn]] void terminate_as_program();
+
+/// Sleeps while `word`, which other processes may share, holds `value`, for at most `nanoseconds`.
+void sleep_while_equal(std::atomic<unsigned>& word, unsigned value, long nanoseconds);
+void wake_sleepers_on(std::atomic<unsigned>& word);
+
+}  // namespace clpulse::os

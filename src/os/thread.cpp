@@ -1,0 +1,141 @@
+#include "os/thread.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "os/process.hpp"
+
+namespace clpulse::os {
+namespace {
+
+// glibc gives threads only 2 MiB when the stack limit is "unlimited".
+constexpr std::size_t kLeastStack = std::size_t{8} << 20;
+
+struct OwnThreads : std::atomic<long> {};
+thread_local bool own_thread = false;
+
+void* run_thread(void* data) {
+  struct Counted {
+    Counted() { ++per_process<OwnThreads>(); }
+    ~Counted() { --per_process<OwnThreads>(); }
+  } const counted;
+  own_thread = true;
+  (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(data)))();
+  return nullptr;
+}
+
+// Empty if the file cannot be read.
+std::array<char, 512> start_of_file(const char* path) {
+  const NoCancellation no_cancellation;
+  std::array<char, 512> text{};
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return text;
+  if (read(file, text.data(), text.size() - 1) < 0) text[0] = '\0';
+  close(file);
+  return text;
+}
+
+}  // namespace
+
+bool start_thread(const char* name, std::function<void()> body) noexcept try {
+  per_process<OwnThreads>();
+  auto owned = std::make_unique<std::function<void()>>([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  });
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  std::size_t stack = 0;
+  pthread_attr_getstacksize(&attributes, &stack);
+  pthread_attr_setstacksize(&attributes, std::max(stack, kLeastStack));
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  const SignalMask callers = SignalMask::current();
+  SignalMask::for_own_threads().apply();
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, &attributes, run_thread, owned.get()) == 0;
+  callers.apply();
+  pthread_attr_destroy(&attributes);
+  if (started) std::ignore = owned.release();
+  return started;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+bool only_own_threads_remain() {
+  // The fields after the name begin with the main thread's state. The 18th counts the threads.
+  const auto stat = start_of_file("/proc/self/stat");
+  const char* field = std::strrchr(stat.data(), ')');
+  if (field == nullptr || field[2] != 'Z') return false;
+  for (int i = 0; i < 18 && field != nullptr; ++i) field = std::strchr(field + 1, ' ');
+  return field != nullptr && std::strtol(field, nullptr, 10) <= per_process<OwnThreads>() + 1;
+}
+
+bool is_own_thread() { return own_thread; }
+
+int thread_id() {
+  thread_local std::pair<int, unsigned> id_and_forks;
+  if (id_and_forks.first == 0 || id_and_forks.second != forks) id_and_forks = {gettid(), forks};
+  return id_and_forks.first;
+}
+
+bool is_main_thread() { return gettid() == getpid(); }
+
+bool is_blocked(int thread) {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/syscall", thread);
+  const auto call = start_of_file(path.data());
+  char* end = nullptr;
+  const long number = std::strtol(call.data(), &end, 10);  // Or the word "running".
+  return end != call.data() && number >= 0 && number != SYS_nanosleep &&
+         number != SYS_clock_nanosleep;
+}
+
+int current_core() { return sched_getcpu(); }
+
+int usable_cores() {
+  cpu_set_t cores;
+  // It fails only where there are more than the set can hold.
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+void make_sleeps_precise() { prctl(PR_SET_TIMERSLACK, 1000UL); }
+
+SignalMask SignalMask::current() {
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  SignalMask mask;
+  std::memcpy(&mask.bits_, &blocked, sizeof mask.bits_);
+  return mask;
+}
+
+SignalMask SignalMask::for_own_threads() {
+  SignalMask mask;
+  mask.bits_ = ~std::uint64_t{0};
+  // POCL catches SIGFPE, and may run kernels on any thread.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT}) {
+    mask.bits_ &= ~(std::uint64_t{1} << (fault - 1));
+  }
+  return mask;
+}
+
+void SignalMask::apply() const {
+  sigset_t blocked{};
+  std::memcpy(&blocked, &bits_, sizeof bits_);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+}
+
+NoCancellation::NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
+NoCancellation::~NoCancellation() { pthread_setcancelstate(previous_, nullptr); }
+
+}  // namespace clpulse::os

@@ -1,0 +1,56 @@
+// Threads of our own, and facts about the calling one. Any thread may call these.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace clpulse::os {
+
+/// Starts a detached, named thread with SignalMask::for_own_threads(). Returns false if the system
+/// has no more threads or memory to give.
+bool start_thread(const char* name, std::function<void()> body) noexcept;
+
+/// Whether the program's threads have all ended, so that only ours keep the process alive. That
+/// happens after pthread_exit from main. It reads a file, so ask rarely.
+bool only_own_threads_remain();
+
+/// Whether start_thread started the calling thread.
+bool is_own_thread();
+int thread_id();
+bool is_main_thread();
+/// Whether that thread of this process is in a system call other than a timed sleep.
+bool is_blocked(int thread);
+
+int current_core();
+int usable_cores();
+/// By default Linux adds up to 50 µs to each of a thread's sleeps.
+void make_sleeps_precise();
+
+/// The signals that a thread blocks.
+class SignalMask {
+ public:
+  static SignalMask current();
+  /// All but faults, so that the process's signals go to the program's threads.
+  static SignalMask for_own_threads();
+
+  /// Makes it the calling thread's.
+  void apply() const;
+  friend bool operator==(SignalMask, SignalMask) = default;
+
+ private:
+  std::uint64_t bits_ = 0;
+};
+
+/// Keeps pthread_cancel from acting on this thread until the end of the scope.
+class NoCancellation {
+ public:
+  NoCancellation();
+  NoCancellation(const NoCancellation&) = delete;
+  NoCancellation& operator=(const NoCancellation&) = delete;
+  ~NoCancellation();
+
+ private:
+  int previous_ = 0;
+};
+
+}  // namespace clpulse::os

@@ -1,0 +1,91 @@
+#include "poller/drain.hpp"
+
+#include <algorithm>
+
+namespace clpulse::poller {
+namespace {
+
+// A callback that returns this soon after a wait gave up was most likely waiting for that thread.
+constexpr Duration kPromptReturn = std::chrono::milliseconds(100);
+// A function is suspected for this many times the patience, which bounds the share of time lost.
+constexpr int kSuspicionFactor = 60;
+
+}  // namespace
+
+bool Scope::includes(const Watch& candidate) const {
+  if (candidate.undelivered == 0 || !earlier(candidate.registered, began) ||
+      candidate.track.lane_of(candidate) == Lane::stalled) {
+    return false;
+  }
+  if (track == nullptr) return candidate.finished();
+  if (&candidate == watch) return true;
+  if (&candidate.track != track) return false;
+  if (and_ended && candidate.placement != Placement::exact && candidate.ended()) return true;
+  return candidate.position <= through &&
+         (whole_queue || candidate.placement != Placement::out_of_turn);
+}
+
+bool Scope::outstanding(const Ledger& ledger) const {
+  // The first command usually settles it, since callbacks are delivered oldest first.
+  const auto any_in = [&](const List<Watch>& list, bool sorted) {
+    for (const Watch& candidate : list) {
+      if (includes(candidate)) return true;
+      if (sorted && candidate.position > through) break;
+    }
+    return false;
+  };
+  if (track == nullptr) {
+    for (const Track::Entry& entry : ledger.delivering) {
+      if (entry.track.lane != Lane::stalled && any_in(entry.track.finished, false)) return true;
+    }
+    return false;
+  }
+  if (watch != nullptr && includes(*watch)) return true;
+  if (through == Position::none || track->callbacks == 0 || track->lane == Lane::stalled) {
+    return false;
+  }
+  return any_in(track->finished, false) || any_in(track->hot, false) ||
+         any_in(track->pending, track->in_order && !track->order_uncertain);
+}
+
+Stalls::Suspect* Stalls::find(Notify function, Instant now) {
+  for (Suspect& suspect : suspects_) {
+    if (suspect.function == function && now < suspect.until) return &suspect;
+  }
+  return nullptr;
+}
+
+bool Stalls::began(Running& running, Clock clock) {
+  running_.push_back(running);
+  const Suspect* suspect = suspected_ != 0 ? find(running.function, clock()) : nullptr;
+  if (suspect == nullptr || !suspect->skipped) return false;
+  running.watch->track.set_lane_of(*running.watch, Lane::stalled);
+  return true;
+}
+
+void Stalls::returned(Running& running, Clock clock) {
+  running.unlink();
+  if (running.given_up == kNever || clock() - running.given_up >= kPromptReturn) return;
+  if (Suspect* suspect = find(running.function, running.given_up)) suspect->skipped = true;
+}
+
+void Stalls::give_up(const Scope& scope, Instant now) {
+  for (Running& running : running_) {
+    Watch& watch = *running.watch;
+    const bool in_the_way = watch.track.in_order && &watch.track == scope.track
+                                ? watch.track.lane == Lane::busy
+                                : scope.includes(watch);
+    if (!in_the_way) continue;
+    watch.track.set_lane_of(watch, Lane::stalled);
+    running.given_up = now;
+    const Instant until = now + kSuspicionFactor * patience;
+    if (Suspect* known = find(running.function, now)) {
+      // Several calls that one wait gives up on count once.
+      *known = {running.function, until, known->skipped || known->until != until};
+    } else {
+      suspects_[suspected_++ % suspects_.size()] = {running.function, until};
+    }
+  }
+}
+
+}  // namespace clpulse::poller

@@ -1,0 +1,209 @@
+#include "poller/thread_pool.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "os/thread.hpp"
+#include "poller/delivery.hpp"
+
+namespace clpulse::poller {
+namespace {
+
+using namespace std::chrono_literals;
+using Standby = PoolState::Standby;
+
+constexpr Duration kFirstPatience = 250us;
+constexpr Duration kPatience = 1ms;
+constexpr Duration kStandbyLinger = 100ms;
+constexpr Duration kLeaderLinger = 1s;
+// Between deliveries, passes are at least this far apart.
+constexpr Duration kDeliveryRun = 50us;
+
+bool has_work(State& state) {
+  return state.ledger.has_ready() ||
+         (state.stopped ? state.resume_at : state.ledger.next_pass()) != kNever;
+}
+
+// The last thread never delivers, so that tracking and waits go on when all others are blocked.
+bool leader_may_deliver(const PoolState& pool) {
+  return pool.threads <= kMostBlockedCallbacks || pool.standby != Standby::none;
+}
+
+}  // namespace
+
+bool ThreadPool::add_thread(PoolState& pool) {
+  if (pool.threads > kMostBlockedCallbacks || !os::start_thread("clpulse", [this] { work(); })) {
+    return false;
+  }
+  ++pool.threads;
+  pool.standby = Standby::watching;  // Every thread begins as the standby.
+  return true;
+}
+
+bool ThreadPool::ensure_thread(Locked& state) {
+  return state->pool.threads != 0 || add_thread(state->pool);
+}
+
+bool ThreadPool::call_standby(PoolState& pool) {
+  if (pool.standby == Standby::none) add_thread(pool);
+  if (pool.standby != Standby::parked) return false;
+  pool.standby = Standby::watching;
+  return true;
+}
+
+void ThreadPool::alert_and_unlock(Locked& state) {
+  PoolState& pool = state->pool;
+  const Instant wanted =
+      state->ledger.has_ready() ? kAtOnce : std::min(state->ledger.next_pass(), state->resume_at);
+  const bool wake_standby =
+      (pool.leader_in_callback || !pool.has_leader) && has_work(*state) && call_standby(pool);
+  const bool wake_leader = wanted < pool.leader_wakes_at;
+  if (wake_leader) pool.leader_wakes_at = kAtOnce;
+  state.unlock();
+  if (wake_leader) {
+    alerted_.store(true, std::memory_order_relaxed);
+    leader_wakeup_.notify_one();
+  }
+  if (wake_standby) standby_wakeup_.notify_one();
+}
+
+void ThreadPool::dismiss(Locked& state) {
+  state->stopped = state->pool.dismissed = true;
+  leader_wakeup_.notify_all();
+  standby_wakeup_.notify_all();
+  state->quieter.wait(state.native(), [&] { return state->pool.threads == 0; });
+}
+
+void ThreadPool::work() {
+  this_thread() = {.is_client = true, .is_ours = true};
+  os::make_sleeps_precise();
+  Locked state = state_.lock();
+  PoolState& pool = state->pool;
+  std::uint64_t term = 0;
+  const auto leave = [&] {
+    --pool.threads;
+    state->quieter.notify_all();
+  };
+  try {
+    while (stand_by(state)) {
+      pool.has_leader = true;
+      pool.leader_in_callback = false;
+      term = ++pool.term;
+      lead(state, term);
+      if (pool.term == term) {
+        pool.has_leader = false;
+        break;
+      }
+      while (!pool.dismissed && state->ledger.has_ready()) deliver_one(state, clock_);
+      if (pool.standby != Standby::none) break;
+      pool.standby = Standby::watching;
+      restore_signal_mask();
+    }
+  } catch (...) {  // A callback is ending this thread.
+    leave();
+    if (pool.term == term) pool.has_leader = pool.leader_in_callback = false;
+    alert_and_unlock(state);
+    throw;
+  }
+  leave();
+}
+
+void ThreadPool::lead(Locked& state, std::uint64_t term) {
+  PoolState& pool = state->pool;
+  Ledger& ledger = state->ledger;
+  Instant last_pass = kAtOnce;
+  Instant spin_until = kAtOnce;
+  Instant next_review = clock_() + kLeaderLinger;
+  Spinner spinner(os::usable_cores());
+  while (pool.term == term && !pool.dismissed) {
+    const bool deliverable = ledger.has_ready() && leader_may_deliver(pool);
+    const Instant now = clock_();
+    if (now >= state->resume_at) state->resume();
+
+    if (!state->stopped && now >= ledger.next_pass() &&
+        !(deliverable && now < last_pass + kDeliveryRun)) {
+      poller_.pass(state, spinner.allowed(now, os::current_core() == pool.clients_core));
+      last_pass = clock_();
+      // A program whose commands are this short is likely to be back before a sleep would pay.
+      if (ledger.has_ready()) spin_until = poller_.saw_brief() ? last_pass + kSpin : kAtOnce;
+      if (ledger.has_ready() || ledger.next_pass() > last_pass) continue;
+      state.unlock();
+      std::this_thread::yield();  // The command may need this very core.
+      spinner.yielded(last_pass, clock_());
+      state.lock();
+    } else if (deliverable) {
+      pool.leader_in_callback = true;
+      ++pool.deliveries;
+      if ((ledger.has_more_ready() || ledger.next_pass() != kNever) && call_standby(pool)) {
+        standby_wakeup_.notify_one();
+      }
+      deliver_one(state, clock_);
+      if (pool.term == term) pool.leader_in_callback = false;
+    } else if (ledger.next_pass() == kNever && now < spin_until && !spinner.barred(now)) {
+      linger(state, spinner, spin_until);
+    } else if (!rest(state, next_review)) {
+      return;
+    }
+  }
+}
+
+// No alert ends a nap: the thread would be woken while the client still has its core.
+void ThreadPool::linger(Locked& state, Spinner& spinner, Instant until) {
+  state->pool.leader_wakes_at = kNever;
+  alerted_.store(false, std::memory_order_relaxed);
+  const int clients_core = state->pool.clients_core;
+  state.unlock();
+  for (Instant now = clock_(); now < until && !alerted_.load(std::memory_order_relaxed);
+       now = clock_()) {
+    if (spinner.allowed(now, os::current_core() == clients_core)) {
+      std::this_thread::yield();
+      spinner.yielded(now, clock_());
+    } else {
+      std::this_thread::sleep_for(kNap);
+    }
+  }
+  state.lock();
+  state->pool.leader_wakes_at = kAtOnce;
+}
+
+bool ThreadPool::rest(Locked& state, Instant& next_review) {
+  restore_signal_mask();
+  const Instant now = clock_();
+  if (now >= next_review) {
+    next_review = now + kLeaderLinger;
+    if (os::only_own_threads_remain()) return false;
+  }
+  const Instant until = state->stopped ? state->resume_at : state->ledger.next_pass();
+  state->pool.leader_wakes_at = until;
+  const bool timed_out =
+      leader_wakeup_.wait_for(state.native(), std::min(until - now, kLeaderLinger)) ==
+      std::cv_status::timeout;
+  state->pool.leader_wakes_at = kAtOnce;
+  // A standby would take the lead again.
+  return !timed_out || until != kNever || !state->ledger.active.empty() ||
+         state->pool.standby != Standby::none;
+}
+
+bool ThreadPool::stand_by(Locked& state) {
+  PoolState& pool = state->pool;
+  Duration patience = kFirstPatience;
+  while (pool.has_leader && !pool.dismissed) {
+    const std::uint64_t deliveries = pool.deliveries;
+    standby_wakeup_.wait_for(state.native(), patience, [&] { return pool.dismissed; });
+    patience = kPatience;
+    if (pool.deliveries != deliveries || !pool.has_leader) continue;
+    if (pool.leader_in_callback && has_work(*state)) break;
+
+    pool.standby = Standby::parked;
+    const auto called = [&] { return pool.standby != Standby::parked || pool.dismissed; };
+    if (!standby_wakeup_.wait_for(state.native(), kStandbyLinger, called)) {
+      pool.standby = Standby::none;
+      return false;
+    }
+    patience = kFirstPatience;
+  }
+  pool.standby = Standby::none;
+  return !pool.dismissed;
+}
+
+}  // namespace clpulse::poller

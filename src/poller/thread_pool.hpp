@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+
+#include "poller/poller.hpp"
+#include "poller/spinner.hpp"
+
+namespace clpulse::poller {
+
+/// How many callbacks may be blocked at once. Later ones wait for one of them to return.
+inline constexpr std::size_t kMostBlockedCallbacks = 256;
+
+/// The engine's threads. The leader polls, and delivers callbacks itself, because a hand-over costs
+/// as much as a whole round trip. While it is in a callback and other work is pending, a standby
+/// watches, and takes the lead if the callback lingers. A leader that was replaced delivers what is
+/// ready and then ends, as does a standby that is no longer called on. The leader ends when nothing
+/// has been watched for a second, or when no thread of the program is left, so that the process can
+/// end.
+///
+/// Thread safety: every function needs the lock.
+class ThreadPool {
+ public:
+  ThreadPool(Guarded<State>& state, Poller& poller, Clock clock)
+      : state_(state), poller_(poller), clock_(clock) {}
+
+  /// Makes sure that there is a thread. False if the system refuses one.
+  bool ensure_thread(Locked& state);
+  /// Sees that someone attends to what the caller has scheduled or made ready. Drops the lock.
+  void alert_and_unlock(Locked& state);
+  /// Waits until every thread has ended.
+  void dismiss(Locked& state);
+
+ private:
+  bool add_thread(PoolState& pool);
+  /// True if the standby must be woken.
+  bool call_standby(PoolState& pool);
+  void work();
+  void lead(Locked& state, std::uint64_t term);
+  /// Stays close at hand, until alerted.
+  void linger(Locked& state, Spinner& spinner, Instant until);
+  /// False if the thread should end.
+  bool rest(Locked& state, Instant& next_review);
+  /// True if it replaced the leader.
+  bool stand_by(Locked& state);
+
+  Guarded<State>& state_;
+  Poller& poller_;
+  Clock clock_;
+  std::condition_variable leader_wakeup_;
+  std::condition_variable standby_wakeup_;
+  std::atomic<bool> alerted_ = false;  // For a leader that spins without the lock.
+};
+
+}  // namespace clpulse::poller

@@ -1,0 +1,71 @@
+#include "report/launches.hpp"
+
+#include <deque>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "core/model.hpp"
+
+namespace clpulse::report {
+namespace {
+
+struct Catalog {
+  std::deque<LabelledDevice> devices;
+  std::set<std::string> kernel_names;
+  std::map<cl_program, std::set<std::tuple<const DeviceLabel*, std::string_view, Sizes>>> launched;
+};
+
+auto catalog() { return os::per_process<Guarded<Catalog>>().lock(); }
+
+// Spares a thread the driver's queries and the lock, when it repeats a launch.
+struct Repeat {
+  cl_kernel kernel = nullptr;
+  std::uint64_t releases = 0;
+  const DeviceLabel* device = nullptr;
+  Sizes local{};
+  std::string_view name;
+};
+
+std::atomic<std::uint64_t> kernel_releases = 0;
+
+}  // namespace
+
+const LabelledDevice& label_of(core::Device& device) {
+  if (device.label.load(std::memory_order_acquire) == nullptr) {
+    const auto known = catalog();
+    if (device.label == nullptr) {
+      DeviceLabel label{static_cast<unsigned>(known->devices.size() + 1), device.name};
+      known->devices.emplace_back().label = std::move(label);
+      device.label = &known->devices.back();
+    }
+  }
+  return *static_cast<const LabelledDevice*>(device.label.load(std::memory_order_acquire));
+}
+
+void identify_launch(Command& command, cl_kernel kernel, bool accepted) {
+  if (kernel == nullptr) return;
+  thread_local std::array<Repeat, 13> repeats;
+  Repeat& repeat = repeats[std::hash<cl_kernel>()(kernel) % repeats.size()];
+  const std::uint64_t releases = kernel_releases.load(std::memory_order_relaxed);
+  if (repeat.kernel == kernel && repeat.device == command.device && repeat.releases == releases &&
+      same(repeat.local, command.local)) {
+    command.kernel = repeat.name;
+    return;
+  }
+  const auto query = core::cl().clGetKernelInfo;
+  std::string name = text_of(query, kernel, CL_KERNEL_FUNCTION_NAME);
+  auto* program = info_of<cl_program>(query, kernel, CL_KERNEL_PROGRAM);
+  const auto known = catalog();
+  command.kernel = *known->kernel_names.insert(std::move(name)).first;
+  if (!accepted) return;
+  repeat = {kernel, releases, command.device, command.local, command.kernel};
+  command.first_launch =
+      known->launched[program].emplace(command.device, command.kernel, command.local).second;
+}
+
+void forget_launches_of(cl_program program) { catalog()->launched.erase(program); }
+
+void note_kernel_release() { kernel_releases.fetch_add(1, std::memory_order_relaxed); }
+
+}  // namespace clpulse::report

@@ -1,0 +1,27 @@
+// What reports call devices and kernels. Labels and launches last as long as the process. Every
+// function may be called from any thread.
+#pragma once
+
+#include "core/command.hpp"
+#include "core/device.hpp"
+#include "report/records.hpp"
+
+namespace clpulse::report {
+
+struct LabelledDevice : core::Note {
+  DeviceLabel label;
+  /// The end of its latest command. Only the polling thread uses it.
+  mutable Nanoseconds busy_until = 0;
+};
+
+const LabelledDevice& label_of(core::Device& device);
+
+/// Sets the command's kernel from the handle, which may be null, and its local size. For one that
+/// was `accepted`, also whether it is the first of its kind on that device since the kernel's
+/// program was built.
+void identify_launch(Command& command, cl_kernel kernel, bool accepted);
+void forget_launches_of(cl_program program);
+/// A kernel is about to be released, and its handle may come to mean another.
+void note_kernel_release();
+
+}  // namespace clpulse::report

@@ -1,0 +1,75 @@
+#include "workarounds/faults.hpp"
+
+#include <array>
+#include <charconv>
+#include <string_view>
+#include <utility>
+
+#include "common/info.hpp"
+
+namespace clpulse::workarounds {
+namespace {
+
+using enum Fault;
+using Version = std::pair<int, int>;
+
+struct Row {
+  std::string_view platform;
+  /// If not empty, the row is for versions below `fixed_in`, which follow this word.
+  std::string_view version_word;
+  Version fixed_in;
+  std::string_view device_prefix;
+  Faults faults;
+};
+
+constexpr std::string_view kPocl = "Portable Computing Language";
+
+// The first row that matches counts.
+constexpr std::array kTable{
+    Row{"Intel Gen OCL Driver",
+        "beignet ",
+        {1, 3},
+        "",
+        {not_thread_safe, state_per_thread, enqueue_blocks}},
+    Row{"Oclgrind", "", {}, "", {not_thread_safe, runs_inside_waits}},
+    Row{"Clover", "", {}, "", {not_thread_safe, fragile_failures}},
+    Row{"rusticl", "", {}, "", {kernels_need_lock, works_in_batches}},
+    Row{"Intel(R) OpenCL", "", {}, "", {destroys_early}},
+    Row{kPocl, "", {}, "basic-", {runs_inside_enqueue, fragile_failures}},
+    Row{kPocl, "", {}, "cpu-minimal-", {runs_inside_enqueue, fragile_failures}},
+    Row{kPocl, "PoCL ", {8, 0}, "", {fragile_failures}},
+};
+
+// A version that cannot be read counts as old: a needless workaround costs only speed.
+Version version_after(std::string_view word, std::string_view text) {
+  Version version{0, 0};
+  const std::size_t place = text.find(word);
+  if (place == std::string_view::npos) return version;
+  const char* end = text.data() + text.size();
+  const char* dot = std::from_chars(text.data() + place + word.size(), end, version.first).ptr;
+  if (dot != end && *dot == '.') std::from_chars(dot + 1, end, version.second);
+  return version;
+}
+
+}  // namespace
+
+DeviceNames names_of(const cl_icd_dispatch& calls, cl_device_id device) {
+  auto* platform = info_of<cl_platform_id>(calls.clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+  if (platform == nullptr) return {};
+  return {text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+          text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
+          text_of(calls.clGetDeviceInfo, device, CL_DEVICE_NAME)};
+}
+
+Faults faults_of(const DeviceNames& names) {
+  for (const Row& row : kTable) {
+    if (names.platform == row.platform && names.device.starts_with(row.device_prefix) &&
+        (row.version_word.empty() ||
+         version_after(row.version_word, names.platform_version) < row.fixed_in)) {
+      return row.faults;
+    }
+  }
+  return {};
+}
+
+}  // namespace clpulse::workarounds

@@ -1,0 +1,243 @@
+#include "workarounds/serialization.hpp"
+
+#include <array>
+#include <condition_variable>
+#include <thread>
+
+#include "core/enqueue.hpp"
+
+namespace clpulse::workarounds {
+namespace {
+
+using core::CriticalSection;
+
+thread_local bool is_driver_thread = false;
+
+// Calls come in runs and are mostly short, so both sides yield for a moment before they sleep.
+void yield_until(const std::atomic<bool>& ready) {
+  for (int turn = 0; turn < 50 && !ready; ++turn) std::this_thread::yield();
+}
+
+// It ends after a second with no call. The poller calls more often than that while work is pending.
+class DriverThread {
+ public:
+  void run(FunctionRef<void()> work) {
+    Job job{work, CriticalSection::current()};
+    auto inbox = inbox_.lock();
+    inbox->started = inbox->started || os::start_thread("clpulse-driver", [this] { serve(); });
+    if (!inbox->started) {  // With no thread to be had, the program fares as it would without us.
+      inbox.unlock();
+      return work();
+    }
+    inbox->jobs.push(job);
+    has_jobs_ = true;
+    inbox.unlock();
+    arrived_.notify_one();
+    yield_until(job.done);
+    inbox
+        .lock();  // Even if it is done: a program's ThreadSanitizer sees our locks, and no atomics.
+    finished_.wait(inbox.native(), [&] { return job.done.load(); });
+  }
+
+ private:
+  struct Job {
+    FunctionRef<void()> work;
+    CriticalSection* section;
+    Job* next = nullptr;
+    std::atomic<bool> done = false;
+  };
+  struct Inbox {
+    Fifo<Job> jobs;
+    bool started = false;
+  };
+
+  void serve() {
+    is_driver_thread = true;
+    while (true) {
+      yield_until(has_jobs_);
+      auto inbox = inbox_.lock();
+      inbox->started = arrived_.wait_for(inbox.native(), std::chrono::seconds(1),
+                                         [&] { return !inbox->jobs.empty(); });
+      if (!inbox->started) return;
+      Job& job = *inbox->jobs.pop();
+      has_jobs_ = !inbox->jobs.empty();
+      inbox.unlock();
+      CriticalSection::current() = job.section;
+      job.work();
+      inbox.lock();
+      job.done = true;
+      inbox.unlock();
+      finished_.notify_all();
+    }
+  }
+
+  Guarded<Inbox> inbox_;
+  std::atomic<bool> has_jobs_ = false;
+  std::condition_variable arrived_;
+  std::condition_variable finished_;
+};
+
+struct DriverMutex : std::recursive_mutex {};
+
+struct SerializedDriver {
+  std::atomic<const void*> dispatch = nullptr;
+  std::atomic<bool> one_thread = false;
+};
+std::array<SerializedDriver, 8> serialized_drivers;
+
+cl_icd_dispatch beneath{};
+
+const SerializedDriver* find_serialized(const void* object) {
+  for (const SerializedDriver& entry : serialized_drivers) {
+    const void* dispatch = entry.dispatch.load(std::memory_order_relaxed);
+    if (dispatch == nullptr) break;
+    if (dispatch == core::dispatch_of(object)) return &entry;
+  }
+  return nullptr;
+}
+
+const void* subject(const void* object, auto... /*rest*/) { return object; }
+const void* subject(cl_uint count, const cl_event* events) {
+  return count != 0 && events != nullptr ? events[0] : nullptr;
+}
+
+template <auto Slot, typename Result, typename... Args>
+Result CL_API_CALL serialized(Args... args) {
+  if (find_serialized(subject(args...)) == nullptr) return (beneath.*Slot)(args...);
+  Result result{};
+  run_serialized(subject(args...), [&] { result = (beneath.*Slot)(args...); });
+  return result;
+}
+
+// These drivers build within the call, so the callback comes before it returns.
+template <auto Slot, std::size_t NotifyAt, typename Result, typename... Args>
+Result CL_API_CALL serialized_build(Args... args) {
+  std::tuple arguments(args...);
+  std::pair original(std::get<NotifyAt>(arguments), std::get<NotifyAt + 1>(arguments));
+  if (original.first != nullptr && find_serialized(subject(args...)) != nullptr) {
+    std::get<NotifyAt + 1>(arguments) = &original;
+    std::get<NotifyAt>(arguments) = [](cl_program program, void* data) {
+      CriticalSection::run_outside([program, callback = *static_cast<decltype(original)*>(data)] {
+        callback.first(program, callback.second);
+      });
+    };
+  }
+  return std::apply(serialized<Slot, Result, Args...>, arguments);
+}
+
+template <auto Slot, std::size_t NotifyAt = 0, typename Result, typename... Args>
+void serialize_slot(Result(CL_API_CALL*& slot)(Args...)) {
+  if (slot == nullptr) return;
+  if constexpr (NotifyAt == 0) {
+    slot = serialized<Slot, Result, Args...>;
+  } else {
+    slot = serialized_build<Slot, NotifyAt, Result, Args...>;
+  }
+}
+
+class Serialization final : public core::Workaround {
+ public:
+  using Workaround::Workaround;
+
+  // Waits sleep on the poller, which must therefore know every command.
+  void prepare(core::Queue& queue) override {
+    queue.follows_all = queue.keeps_handle = true;
+    queue.hints_allowed = false;
+    if (core::Device* device = queue.device)
+      device->clock.distrust(core::DeviceClock::Trust::suspect);
+    Workaround::prepare(queue);
+  }
+
+  cl_int enqueue(core::Enqueue& request) override {
+    const Submit submit = request.submit;
+    const auto submit_serialized = [&](const Submission& submission) {
+      cl_int error = CL_SUCCESS;
+      run_serialized(submission.queue, [&] { error = submit(submission); });
+      return error;
+    };
+    request.submit = submit_serialized;
+    return Workaround::enqueue(request);
+  }
+};
+
+}  // namespace
+
+void run_serialized(const void* object, FunctionRef<void()> work) {
+  const SerializedDriver* driver = find_serialized(object);
+  if (driver == nullptr || is_driver_thread) return work();
+  const CriticalSection section;
+  const os::NoCancellation no_cancellation;
+  if (driver->one_thread) return os::per_process<DriverThread>().run(work);
+  const std::lock_guard<std::recursive_mutex> alone(os::per_process<DriverMutex>());
+  work();
+}
+
+DriverPtr with_serialization(DriverPtr next, cl_context context, bool one_thread) {
+  os::per_process<DriverThread>();  // So that no later call has to allocate.
+  os::per_process<DriverMutex>();
+  for (SerializedDriver& entry : serialized_drivers) {
+    const void* known = nullptr;
+    if (entry.dispatch.compare_exchange_strong(known, core::dispatch_of(context)) ||
+        known == core::dispatch_of(context)) {
+      entry.one_thread = one_thread;
+      break;
+    }
+  }
+  return std::make_unique<Serialization>(std::move(next));
+}
+
+// Left out: platforms and devices, which do not change; the making of OpenGL objects, which needs
+// the caller's GL context; and shared virtual memory and pipes, which have no state to share.
+cl_icd_dispatch serializing(const cl_icd_dispatch& next) {
+  cl_icd_dispatch table = beneath = next;
+  serialize_slot<&cl_icd_dispatch::clBuildProgram, 4>(table.clBuildProgram);
+  serialize_slot<&cl_icd_dispatch::clCompileProgram, 7>(table.clCompileProgram);
+  serialize_slot<&cl_icd_dispatch::clLinkProgram, 6>(table.clLinkProgram);
+#define CLPULSE_SERIALIZE(name) serialize_slot<&cl_icd_dispatch::name>(table.name)
+  CLPULSE_SERIALIZE(clRetainContext);
+  CLPULSE_SERIALIZE(clReleaseContext);
+  CLPULSE_SERIALIZE(clCreateCommandQueue);
+  CLPULSE_SERIALIZE(clCreateCommandQueueWithProperties);
+  CLPULSE_SERIALIZE(clRetainCommandQueue);
+  CLPULSE_SERIALIZE(clReleaseCommandQueue);
+  CLPULSE_SERIALIZE(clGetCommandQueueInfo);
+  CLPULSE_SERIALIZE(clSetCommandQueueProperty);
+  CLPULSE_SERIALIZE(clCreateBuffer);
+  CLPULSE_SERIALIZE(clCreateSubBuffer);
+  CLPULSE_SERIALIZE(clCreateImage);
+  CLPULSE_SERIALIZE(clCreateImage2D);
+  CLPULSE_SERIALIZE(clCreateImage3D);
+  CLPULSE_SERIALIZE(clRetainMemObject);
+  CLPULSE_SERIALIZE(clReleaseMemObject);
+  CLPULSE_SERIALIZE(clGetMemObjectInfo);
+  CLPULSE_SERIALIZE(clSetMemObjectDestructorCallback);
+  CLPULSE_SERIALIZE(clCreateSampler);
+  CLPULSE_SERIALIZE(clRetainSampler);
+  CLPULSE_SERIALIZE(clReleaseSampler);
+  CLPULSE_SERIALIZE(clCreateProgramWithSource);
+  CLPULSE_SERIALIZE(clCreateProgramWithBinary);
+  CLPULSE_SERIALIZE(clRetainProgram);
+  CLPULSE_SERIALIZE(clReleaseProgram);
+  CLPULSE_SERIALIZE(clGetProgramInfo);
+  CLPULSE_SERIALIZE(clCreateKernel);
+  CLPULSE_SERIALIZE(clCreateKernelsInProgram);
+  CLPULSE_SERIALIZE(clRetainKernel);
+  CLPULSE_SERIALIZE(clReleaseKernel);
+  CLPULSE_SERIALIZE(clSetKernelArg);
+  CLPULSE_SERIALIZE(clGetKernelInfo);
+  CLPULSE_SERIALIZE(clGetKernelWorkGroupInfo);
+  CLPULSE_SERIALIZE(clWaitForEvents);
+  CLPULSE_SERIALIZE(clGetEventInfo);
+  CLPULSE_SERIALIZE(clRetainEvent);
+  CLPULSE_SERIALIZE(clReleaseEvent);
+  CLPULSE_SERIALIZE(clGetEventProfilingInfo);
+  CLPULSE_SERIALIZE(clSetEventCallback);
+  CLPULSE_SERIALIZE(clCreateUserEvent);
+  CLPULSE_SERIALIZE(clSetUserEventStatus);
+  CLPULSE_SERIALIZE(clFlush);
+  CLPULSE_SERIALIZE(clFinish);
+#undef CLPULSE_SERIALIZE
+  return table;
+}
+
+}  // namespace clpulse::workarounds

@@ -1,0 +1,23 @@
+// For drivers that are not thread-safe: one call at a time on their objects. With
+// Fault::state_per_thread, a mutex would not do, and one thread of ours makes every call.
+#pragma once
+
+#include <CL/cl_icd.h>
+
+#include "common/function_ref.hpp"
+#include "workarounds/stack.hpp"
+
+namespace clpulse::workarounds {
+
+/// From now on, serializes every object of the driver that made `context`.
+DriverPtr with_serialization(DriverPtr next, cl_context context, bool one_thread);
+
+/// The table beneath the core: `next`, with each call on such an object serialized. Enqueues are
+/// left to the stack, which sees those of extensions too. Once for each process.
+cl_icd_dispatch serializing(const cl_icd_dispatch& next);
+
+/// Calls `work` as one call on the object's driver. Callbacks that the driver makes meanwhile run
+/// afterwards, on the calling thread.
+void run_serialized(const void* object, FunctionRef<void()> work);
+
+}  // namespace clpulse::workarounds

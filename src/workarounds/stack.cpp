@@ -1,0 +1,39 @@
+#include "workarounds/stack.hpp"
+
+#include "core/model.hpp"
+#include "workarounds/faults.hpp"
+#include "workarounds/serialization.hpp"
+
+namespace clpulse::workarounds {
+
+DriverPtr make_stack(cl_context context, bool sleep) {
+  using enum Fault;
+  Faults faults;
+  if (const core::Device* first = core::first_device_of(context)) {
+    faults = faults_of(names_of(core::cl(), first->handle));
+    for (cl_device_id device : handles_from<cl_device_id>(core::cl().clGetDeviceIDs,
+                                                          first->platform, CL_DEVICE_TYPE_ALL)) {
+      faults.add(faults_of(names_of(core::cl(), device)));
+    }
+  }
+  const bool serialized = faults.has(not_thread_safe) || faults.has(runs_inside_enqueue);
+  sleep = sleep || serialized;  // A wait inside the driver would keep every other thread out.
+
+  DriverPtr stack = std::make_unique<core::Driver>();
+  if (serialized)
+    stack = with_serialization(std::move(stack), context, faults.has(state_per_thread));
+  const auto wrap_if = [&](bool needed, DriverPtr (*wrap)(DriverPtr)) {
+    if (needed) stack = wrap(std::move(stack));
+  };
+  wrap_if(faults.has(kernels_need_lock), with_launch_lock);
+  wrap_if(faults.has(works_in_batches), with_separate_batches);
+  wrap_if(faults.has(runs_inside_waits), with_explicit_execution);
+  wrap_if(faults.has(enqueue_blocks), with_blocking_enqueues);
+  wrap_if(sleep, with_sleeping_waits);
+  wrap_if(sleep || faults.has(works_in_batches), with_waits_by_event);
+  wrap_if(faults.has(fragile_failures), with_fragile_failures);
+  wrap_if(faults.has(destroys_early), with_early_destructors);
+  return stack;
+}
+
+}  // namespace clpulse::workarounds

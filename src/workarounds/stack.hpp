@@ -1,0 +1,27 @@
+// Each workaround wraps the driver beneath it. A driver's stack is chosen once, when it is first
+// met.
+#pragma once
+
+#include <memory>
+
+#include "core/driver.hpp"
+
+namespace clpulse::workarounds {
+
+using DriverPtr = std::unique_ptr<core::Driver>;
+
+/// The stack for the faults of all devices of the context's platform, since they share its state.
+/// With `sleep`, waits sleep on any driver.
+DriverPtr make_stack(cl_context context, bool sleep);
+
+// One for each file.
+DriverPtr with_early_destructors(DriverPtr next);
+DriverPtr with_fragile_failures(DriverPtr next);
+DriverPtr with_waits_by_event(DriverPtr next);
+DriverPtr with_sleeping_waits(DriverPtr next);
+DriverPtr with_blocking_enqueues(DriverPtr next);
+DriverPtr with_explicit_execution(DriverPtr next);
+DriverPtr with_separate_batches(DriverPtr next);
+DriverPtr with_launch_lock(DriverPtr next);
+
+}  // namespace clpulse::workarounds

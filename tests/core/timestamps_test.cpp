@@ -1,0 +1,62 @@
+#include "core/timestamps.hpp"
+
+#include "poller/quirks.hpp"
+#include "support/catch.hpp"
+
+using clpulse::poller::Evidence;
+using clpulse::poller::repair;
+using clpulse::poller::TimeSource;
+using clpulse::poller::Timestamps;
+
+TEST_CASE("timestamps are repaired as little as makes them possible") {
+  const Evidence seen{.enqueued = 10000, .not_before = 12000, .seen_ended = 20000};
+  const Timestamps from_host{10000, 10000, 12000, 20000, TimeSource::host};
+  const Timestamps healthy{10001, 11000, 13000, 19000};
+  CHECK(repair(healthy, seen) == healthy);
+  CHECK(repair(std::nullopt, seen) == from_host);
+  CHECK(repair(Timestamps{}, seen) == from_host);
+  CHECK(repair(Timestamps{0, 1, 2, 3}, seen) == from_host);
+  CHECK(repair(Timestamps{5000, 5000, 5000, 5000}, seen) == from_host);
+  CHECK(repair(Timestamps{10001, 14000, 13000, 19000}, seen) ==
+        Timestamps{10001, 13000, 13000, 19000, TimeSource::repaired});
+  CHECK(repair(Timestamps{0, 0, 13000, 19000}, seen) ==
+        Timestamps{10000, 10000, 13000, 19000, TimeSource::repaired});
+  CHECK(repair(Timestamps{10001, 11000, 13000, 12000}, seen) ==
+        Timestamps{10001, 11000, 13000, 20000, TimeSource::host});
+
+  Evidence repeated = seen;
+  repeated.previous_raw = healthy;
+  CHECK(repair(healthy, repeated) == from_host);
+}
+
+TEST_CASE("a marker ends no earlier than the command ahead of it") {
+  const Evidence marker{
+      .enqueued = 10000, .seen_ended = 30000, .previous_ended = 19000, .is_marker = true};
+  CHECK(repair(Timestamps{10001, 10002, 10003, 10004}, marker) ==
+        Timestamps{10001, 19000, 19000, 19000, TimeSource::repaired});
+  CHECK(repair(Timestamps{}, marker) ==
+        Timestamps{10000, 19000, 19000, 19000, TimeSource::repaired});
+  const Timestamps healthy{10001, 19500, 19500, 19500};
+  CHECK(repair(healthy, marker) == healthy);
+}
+
+TEST_CASE("a batch is shared among its commands and marked, not charged to the first") {
+  Evidence evidence{.enqueued = 10000, .not_before = 10000, .seen_ended = 40000, .batch_size = 3};
+  CHECK(repair(Timestamps{}, evidence) ==
+        Timestamps{10000, 10000, 10000, 20000, TimeSource::batch});
+  evidence.batch_index = 2;
+  CHECK(repair(Timestamps{}, evidence) ==
+        Timestamps{10000, 10000, 30000, 40000, TimeSource::batch});
+}
+
+TEST_CASE("workarounds are chosen by name and version") {
+  using clpulse::poller::quirks_of;
+  const std::string pocl = "Portable Computing Language";
+  CHECK(quirks_of({"Intel Gen OCL Driver", "OpenCL 1.2 beignet 1.1.2", ""}).one_thread_only);
+  CHECK_FALSE(quirks_of({"Intel Gen OCL Driver", "OpenCL 2.0 beignet 1.3", ""}).one_thread_only);
+  CHECK(quirks_of({pocl, "OpenCL 3.0 PoCL 7.1  Linux", "cpu-haswell"}).fragile_failures);
+  CHECK(quirks_of({pocl, "OpenCL 2.0 pocl 1.8", "pthread"}).fragile_failures);
+  CHECK_FALSE(quirks_of({pocl, "OpenCL 3.0 PoCL 10.0", "cpu-haswell"}).fragile_failures);
+  CHECK_FALSE(quirks_of({pocl, "OpenCL 3.0 PoCL 3.1", "basic-haswell"}).honours_gates());
+  CHECK(quirks_of({"NVIDIA CUDA", "OpenCL 3.0 CUDA", "H100"}).honours_gates());
+}

@@ -1,0 +1,58 @@
+// When a wait gives up on a callback. The wait is made from inside the callback, on a scripted
+// clock, which is how it looks to the engine when the callback needs the waiter's lock.
+
+#include "poller/scripted_driver.hpp"
+
+namespace {
+
+using clpulse::Duration;
+using clpulse::test::Script;
+using clpulse::test::ScriptedQueue;
+using namespace std::chrono_literals;
+
+class StuckCallbacks {
+ public:
+  /// Whether a wait on a new queue paid for a callback that returns this long after the wait does.
+  bool wait_pays(Duration lingers, clpulse::poller::Notify function = Script::call) {
+    ScriptedQueue* queue = script_.queue();
+    cl_event event = script_.enqueue(queue);
+    event->status = CL_COMPLETE;
+    bool paid = false;
+    const auto wait = [&] {
+      Script::tick = 1s;
+      paid = !script_.drain(queue);
+      CHECK(script_.drain(queue));  // Never twice for one callback.
+      Script::tick = 0s;
+      Script::now += lingers;
+    };
+    script_.on(event, 0, CL_COMPLETE, wait, function);
+    script_.run_briefly();
+    return paid;
+  }
+
+ private:
+  Script script_;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(StuckCallbacks, "a callback that needs the waiter's lock is paid for once") {
+  CHECK(wait_pays(1ms));
+  for (int queue = 0; queue < 5; ++queue) CHECK_FALSE(wait_pays(1ms));
+}
+
+TEST_CASE_METHOD(StuckCallbacks, "one slow callback changes nothing, and two in a row do") {
+  CHECK(wait_pays(300ms));
+  CHECK(wait_pays(300ms));
+  CHECK_FALSE(wait_pays(300ms));
+}
+
+TEST_CASE_METHOD(StuckCallbacks,
+                 "other functions are still waited for, and this one is again later") {
+  CHECK(wait_pays(1ms));
+  CHECK(wait_pays(
+      1ms, [](cl_event event, cl_int status, void* data) { Script::call(event, status, data); }));
+  CHECK_FALSE(wait_pays(1ms));
+  Script::now += 61s;
+  CHECK(wait_pays(1ms));
+}

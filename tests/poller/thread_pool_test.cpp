@@ -1,0 +1,85 @@
+// The hand-over of polling between threads. Callbacks block until the test lets them go, so each
+// step can only happen through a hand-over, however the threads are scheduled.
+
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "poller/scripted_driver.hpp"
+
+namespace {
+
+using clpulse::test::Script;
+using namespace std::chrono_literals;
+
+struct BlockingCallback {
+  std::promise<std::thread::id> entered;
+  std::promise<void> may_return;
+
+  static void CL_CALLBACK call(cl_event, cl_int, void* data) {
+    static_cast<Script::Closure*>(data)->action();
+  }
+
+  /// Registers it on a new command that is complete, and returns the thread that it runs on.
+  std::future<std::thread::id> start(Script& script, clpulse::test::ScriptedQueue* queue) {
+    cl_event event = script.enqueue(queue);
+    event->status = CL_COMPLETE;
+    std::future<std::thread::id> thread = entered.get_future();
+    const auto block = [this, permission = may_return.get_future().share()] {
+      entered.set_value(std::this_thread::get_id());
+      permission.wait_for(60s);
+    };
+    script.on(event, 0, CL_COMPLETE, block, call);
+    return thread;
+  }
+};
+
+std::thread::id await_thread(std::future<std::thread::id>& thread) {
+  REQUIRE(thread.wait_for(30s) == std::future_status::ready);
+  return thread.get();
+}
+
+bool comes_to(Script& script, std::size_t threads) {
+  const auto deadline = std::chrono::steady_clock::now() + 30s;
+  while (script.engine.lock()->pool.threads != threads) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(1ms);
+  }
+  return true;
+}
+
+}  // namespace
+
+TEST_CASE("polling passes to another thread each time that the leader blocks in a callback") {
+  std::array<BlockingCallback, 4> callbacks;
+  Script script(clpulse::poller::Engine::Options{.patience = 60s});
+  std::vector<std::thread::id> threads;
+  for (std::size_t i = 0; i < 3; ++i) {
+    auto thread = callbacks.at(i).start(script, script.queue());
+    threads.push_back(await_thread(thread));
+    CHECK(std::ranges::count(threads, threads.back()) == 1);
+    CHECK(script.engine.lock()->pool.term == i + 1);
+  }
+
+  // The first lane stays taken although its thread no longer leads.
+  auto behind_first = callbacks[3].start(script, &script.queues.front());
+  callbacks[2].may_return.set_value();
+  CHECK(script.drain(&script.queues.back()));
+  CHECK(behind_first.wait_for(0s) == std::future_status::timeout);
+  callbacks[0].may_return.set_value();
+  await_thread(behind_first);
+
+  for (const std::size_t i : {1, 3}) callbacks.at(i).may_return.set_value();
+  CHECK(comes_to(script, 0));
+}
+
+TEST_CASE("the last thread ends when nothing is watched, and another starts when something is") {
+  std::array<BlockingCallback, 2> callbacks;
+  Script script(clpulse::poller::Engine::Options{});
+  for (BlockingCallback& callback : callbacks) {
+    auto thread = callback.start(script, script.queue());
+    await_thread(thread);
+    callback.may_return.set_value();
+    CHECK(comes_to(script, 0));
+  }
+}
