@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(clpulse_cli main.cpp cache.cpp doctor.cpp examination.cpp launch.cpp loaders.cpp parts.cpp run.cpp
-  simulate.cpp)
+add_executable(clpulse_cli main.cpp cache.cpp command_line.cpp descriptors.cpp doctor.cpp
+  examination.cpp launch.cpp loaders.cpp parts.cpp process_view.cpp report_channel.cpp run.cpp
+  signal_monitor.cpp simulate.cpp supervisor.cpp watcher.cpp)
 target_include_directories(clpulse_cli PRIVATE ${PROJECT_SOURCE_DIR}/repro)
 add_dependencies(clpulse_cli clpulse_layer clpulse_probe clpulse_simulate)
 add_executable(clpulse::cli ALIAS clpulse_cli)

@@ -9,6 +9,7 @@
 
 #include "cli/parts.hpp"
 #include "cli/report_channel.hpp"
+#include "common/report_file.hpp"
 #include "os/message.hpp"
 
 namespace clpulse::cli {
@@ -17,9 +18,9 @@ namespace {
 using namespace std::chrono_literals;
 
 // Bare drivers are expected to fail, and each failure takes this long. A failure under the layer
-// decides the exit status, and must not be a busy machine's.
-constexpr auto kBarePatience = 2s;
-constexpr auto kLayerPatience = 15s;
+// decides the exit status, so its limit leaves room for a busy machine.
+constexpr auto kBareTimeLimit = 2s;
+constexpr auto kLayerTimeLimit = 15s;
 
 std::string lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -66,12 +67,12 @@ void examine_device(const std::string& program,
     } else {
       say(progress);
     }
-    const auto trial = [&](const std::string& layers, std::chrono::seconds patience) {
+    const auto trial = [&](const std::string& layers, std::chrono::seconds time_limit) {
       return doctor::run_trial({program}, {"OPENCL_LAYERS=" + layers}, *scenario, device.index,
-                               patience);
+                               time_limit);
     };
-    device.findings.push_back({scenario, trial(layers_without_ours(), kBarePatience),
-                               layer_loads ? trial(layers_with_ours(), kLayerPatience)
+    device.findings.push_back({scenario, trial(layers_without_ours(), kBareTimeLimit),
+                               layer_loads ? trial(layers_with_ours(), kLayerTimeLimit)
                                            : doctor::Trial{doctor::Result::not_applicable,
                                                            "the layer does not load", ""}});
   }
@@ -82,8 +83,8 @@ void examine_device(const std::string& program,
 
 std::string Finding::advice() const {
   if (!bare.failed() && !layered.failed()) return {};
-  const bool cured = layered.result == doctor::Result::pass;
-  return (cured ? "use `clpulse run`, or " : "") + std::string(scenario->advice);
+  const bool fixed_by_layer = layered.result == doctor::Result::pass;
+  return (fixed_by_layer ? "use `clpulse run`, or " : "") + std::string(scenario->advice);
 }
 
 bool Examination::layer_keeps_promises() const {
@@ -118,7 +119,7 @@ Examination examine(const std::string& device_name,
                  {"OPENCL_LAYERS=" + layers_with_ours(),
                   std::string(report_file::kVariable) + "=" + channel.path()},
                  60s);
-    examination.layer_loads = channel.contents().find(report_file::kLoaded) != std::string::npos;
+    examination.layer_loads = channel.read().layer_loaded;
     choose_devices(device_name, examination);
   }
   std::vector<const doctor::Scenario*> scenarios;

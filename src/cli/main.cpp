@@ -1,7 +1,8 @@
-#include <algorithm>
 #include <exception>
-#include <string_view>
+#include <string>
+#include <vector>
 
+#include "cli/command_line.hpp"
 #include "cli/subcommands.hpp"
 #include "os/message.hpp"
 
@@ -11,10 +12,7 @@ namespace {
 constexpr int kUsageError = 2;
 
 int dispatch(int argc, char** argv) {
-  char** const end = argv + argc;
-  char** const separator = std::find(argv, end, std::string_view("--"));
-  const Command command(separator == end ? end : separator + 1, end);
-
+  Command command;
   CLI::App app("OpenCL events that work on every driver.", "clpulse");
   app.require_subcommand(0, 1);
   int status = 0;
@@ -26,37 +24,29 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* subcommand : app.get_subcommands({})) {
     subcommand->set_version_flag("--version", "clpulse " CLPULSE_VERSION);
   }
-  const auto takes_command = [&] {
-    return app.got_subcommand("run") || app.got_subcommand("simulate");
-  };
+
+  const std::vector<std::string> words(argv, argv + argc);
+  const auto own_words = static_cast<int>(count_own_words(app, words));
+  command.assign(words.begin() + own_words, words.end());
+  if (!command.empty() && command.front() == "--") command.erase(command.begin());
   app.parse_complete_callback([&] {
-    if (!command.empty() && !app.get_subcommands().empty() && !takes_command())
-      throw CLI::ExtrasError(command);
+    for (const CLI::App* chosen : app.get_subcommands()) {
+      if (!command.empty() && !takes_command(*chosen)) throw CLI::ExtrasError(command);
+    }
   });
   try {
-    app.parse(static_cast<int>(separator - argv), argv);
+    app.parse(own_words, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const bool stray = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr &&
-                       separator == end && takes_command();
-    say(std::string(error.what()) + (stray ? ". A command to run goes after --" : "") +
-        ". See --help.");
+    say(std::string(error.what()) + ". See --help.");
     return kUsageError;
   }
   return status;
 }
 
 }  // namespace
-
-void require_command(CLI::App& subcommand, const Command& command) {
-  subcommand.footer("The program and its arguments come last: -- COMMAND...");
-  subcommand.parse_complete_callback([&command] {
-    if (command.empty()) throw CLI::RequiredError("A command to run, after --,");
-  });
-}
-
 }  // namespace clpulse::cli
 
 int main(int argc, char** argv) try {

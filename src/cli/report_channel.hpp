@@ -1,15 +1,6 @@
 #pragma once
 
-#include <unistd.h>
-
-#include <cstdlib>
-#include <fstream>
-#include <sstream>
-#include <stdexcept>
 #include <string>
-
-#include "os/report_file.hpp"
-#include "os/variables.hpp"
 
 namespace clpulse::cli {
 
@@ -17,38 +8,30 @@ namespace clpulse::cli {
 /// --check found.
 class ReportChannel {
  public:
-  ReportChannel() {
-    for (const std::string& folder :
-         {text_variable("TMPDIR"), std::string("/tmp"), std::string("/dev/shm")}) {
-      std::string name = folder + "/clpulse-run-XXXXXX";
-      const int file = folder.starts_with('/') ? mkstemp(name.data()) : -1;
-      if (file < 0) continue;
-      // A full disk still allows an empty file. The first block has room for the layer's lines.
-      const bool has_room = write(file, "\n", 1) == 1;
-      close(file);
-      if (!has_room) {
-        unlink(name.c_str());
-        continue;
-      }
-      path_ = name;
-      return;
-    }
-    throw std::runtime_error(
-        "cannot make a temporary file; set TMPDIR to a writable folder with free space");
-  }
+  struct Report {
+    bool exists = false;
+    bool layer_loaded = false;
+    bool check_failed = false;
+  };
+
+  /// Throws std::runtime_error if no folder has room for the file.
+  ReportChannel();
   ReportChannel(const ReportChannel&) = delete;
   ReportChannel& operator=(const ReportChannel&) = delete;
-  ~ReportChannel() { unlink(path_.c_str()); }
+  ~ReportChannel() { remove(); }
 
   const std::string& path() const { return path_; }
-  std::string contents() const {
-    std::ostringstream text;
-    text << std::ifstream(path_).rdbuf();
-    return text.str();
-  }
+
+  /// Names this file in the environment. A `run` that this one is nested in reads it too.
+  void publish();
+  /// What this run, and those nested in it, have reported so far.
+  Report read() const;
+  /// Appends the lines to the enclosing run's file, if there is one, and deletes this one.
+  void remove() const noexcept;
 
  private:
   std::string path_;
+  std::string enclosing_path_;
 };
 
 }  // namespace clpulse::cli

@@ -1,13 +1,17 @@
+#include <unistd.h>
+
 #include <cstdlib>
-#include <fstream>
 #include <map>
 #include <memory>
 
+#include "cli/blocked_signals.hpp"
 #include "cli/launch.hpp"
 #include "cli/loaders.hpp"
 #include "cli/parts.hpp"
 #include "cli/report_channel.hpp"
 #include "cli/subcommands.hpp"
+#include "cli/supervisor.hpp"
+#include "cli/watcher.hpp"
 #include "os/message.hpp"
 #include "os/report_file.hpp"
 #include "os/variables.hpp"
@@ -27,6 +31,7 @@ std::string loader_for(const std::string& choice) {
   if (choice != "auto" && !std::filesystem::is_regular_file(choice, unreachable)) {
     throw std::runtime_error("'" + choice + "' is not a file");
   }
+  const BlockedSignals blocked;  // The search starts a child.
   std::vector<Loader> candidates =
       choice == "auto" ? find_loaders() : std::vector{inspect_loader(choice)};
   std::erase_if(candidates, [](const Loader& loader) { return !loader.supports_layers; });
@@ -57,42 +62,67 @@ void put_loader_in_front(const std::string& path) {
   if (!path.empty()) setenv("LD_PRELOAD", joined({text_variable("LD_PRELOAD"), path}).c_str(), 1);
 }
 
-std::string why_layer_never_loaded() {
+// Empty if the default loader supports layers.
+std::string loader_problem() {
   const std::vector<Loader> loaders = find_loaders();
-  if (!loaders.empty() && !loaders.front().supports_layers) {
-    return "The OpenCL loader " + loaders.front().path.string() +
-           " does not support layers. Run again with `--loader auto` to put one that does in "
-           "front.";
+  if (loaders.empty() || loaders.front().supports_layers) return {};
+  return "The OpenCL loader " + loaders.front().path.string() +
+         " does not support layers. Run again with `--loader auto` to put one that does in front.";
+}
+
+std::string never_loaded_warning() {
+  const std::string problem = loader_problem();
+  return "the layer never loaded. " +
+         (!problem.empty()
+              ? problem
+              : "Either the program made no OpenCL call, or no driver is installed (see `clpulse "
+                "doctor`), or it has a loader of its own without layers (try `--loader auto`), or "
+                "it is setuid or clears OPENCL_LAYERS.");
+}
+
+int run_with_check(const Command& command) {
+  Ending ending;
+  ReportChannel::Report report;
+  {
+    ReportChannel channel;
+    channel.publish();
+    ending = supervise(command, channel);
+    report = channel.read();
   }
-  return "Either the program made no OpenCL call, or no driver is installed (see `clpulse "
-         "doctor`), "
-         "or it has a loader of its own without layers (try `--loader auto`), or it is setuid or "
-         "clears OPENCL_LAYERS.";
+  if (ending.started && !report.layer_loaded) say(never_loaded_warning());
+  const int status = pass_on(ending);
+  return status == 0 && (!report.layer_loaded || report.check_failed) ? EXIT_FAILURE : status;
+}
+
+int exec_with_watcher(const Command& command) {
+  ReportChannel channel;  // If exec fails, its destructor removes the file, and so the warning.
+  channel.publish();
+  start_watcher(channel, never_loaded_warning);
+  return exec_command(command);
+}
+
+// Process 1 would adopt a watcher, and its end kills every other process of the container. So
+// nothing can warn afterwards, or remove a file.
+int exec_as_process_one(const Command& command) {
+  {
+    const BlockedSignals blocked;
+    const std::string problem = loader_problem();
+    if (!problem.empty()) say("the layer may not load. " + problem);
+  }
+  const std::string report_files = text_variable("CLPULSE_CSV") + text_variable("CLPULSE_TRACE") +
+                                   text_variable("CLPULSE_SUMMARY_CSV");
+  if (report_files.empty()) return exec_command(command);
+  ReportChannel channel;  // Without it, a later process could overwrite an earlier one's report.
+  channel.publish();
+  return exec_command(command);
 }
 
 int run_under_layer(const RunOptions& options, const Command& command) {
   for (const auto& [name, value] : options.variables) setenv(name.c_str(), value.c_str(), 1);
   put_loader_in_front(options.loader.empty() ? loader_from_variable() : options.loader);
   setenv("OPENCL_LAYERS", layers_with_ours().c_str(), 1);
-  const std::string outer_report = text_variable(report_file::kVariable);
-
-  Ending ending;
-  std::string report;
-  {
-    const ReportChannel file;
-    setenv(report_file::kVariable, file.path().c_str(), 1);
-    ending = supervise(command);
-    report = file.contents();
-  }
-  if (std::filesystem::exists(outer_report)) std::ofstream(outer_report, std::ios::app) << report;
-
-  const bool loaded = report.find(report_file::kLoaded) != std::string::npos;
-  if (ending.started && !loaded) say("the layer never loaded. " + why_layer_never_loaded());
-  const bool checking = text_variable("CLPULSE_CHECK") == "1";
-  const bool failed =
-      checking && (!loaded || report.find(report_file::kCheckFailed) != std::string::npos);
-  const int status = pass_on(ending);
-  return status == 0 && failed ? EXIT_FAILURE : status;
+  if (text_variable("CLPULSE_CHECK") == "1") return run_with_check(command);
+  return getpid() == 1 ? exec_as_process_one(command) : exec_with_watcher(command);
 }
 
 // An option that only sets the variable of the same name.
@@ -152,10 +182,10 @@ void add_run(CLI::App& app, const Command& command, int& status) {
                       "Who delivers callbacks; clpulse by default")
       ->check(CLI::IsMember({"clpulse", "driver"}));
   add_variable_option(run, *options, "--wait", "CLPULSE_WAIT",
-                      "Wait in the driver, the default, or sleep")
+                      "Whether blocking calls wait in the driver, the default, or sleep")
       ->check(CLI::IsMember({"driver", "sleep"}));
   add_variable_option(run, *options, "--hang-after", "CLPULSE_HANG_AFTER",
-                      "Report what is pending this long")
+                      "Report commands and waits that are still pending after this long")
       ->type_name("SECONDS")
       ->check([](const std::string& value) {
         return parse_seconds(value, false)
@@ -163,7 +193,8 @@ void add_run(CLI::App& app, const Command& command, int& status) {
                    : "'" + value + "' is not a positive number of seconds, up to a year";
       });
   add_variable_flag(run, *options, "--check", "CLPULSE_CHECK",
-                    "Fail if the program relies on clpulse, or leaks events");
+                    "Fail if the program waits for work that it never flushed, blocks in a "
+                    "callback, or leaks events");
   add_variable_flag(run, *options, "--summary", "CLPULSE_SUMMARY",
                     "At exit, print where the time went");
   add_report_file(run, *options, "--summary-csv", "CLPULSE_SUMMARY_CSV",

@@ -34,6 +34,14 @@ inline Words layered(const Words& options = {}) {
   return Words{kClpulse, "run"} + options + Words{"--"};
 }
 
+/// Passes the command's standard error through a pipe, and ends only when that has no writer left.
+/// `run` warns after the program's end, so a test of that warning must wait for it in this way.
+inline Words until_stderr_closes(const Words& command) {
+  return Words{"bash", "-o", "pipefail", "-c", R"({ "$@" 2>&1 >&3 3>&- | cat >&2; } 3>&1)",
+               "bash"} +
+         command;
+}
+
 inline std::size_t occurrences(const std::string& text, const std::string& part) {
   std::size_t count = 0;
   for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1))
