@@ -35,21 +35,50 @@ void start(cl_command_queue queue) {
   for (cl_event event : node.mapped().events) real.clReleaseEvent(event);
 }
 
-cl_int enqueue_held(const Submission& asked, Submit submit) {
+// Submits before it flushes, and waits for that command alone. The real driver's blocking calls
+// would also wait for what other threads have enqueued since the flush, which may never start.
+cl_int enqueue_and_wait(const Submission& asked, Submit submit) {
+  Submission submission = asked;
+  cl_event event = nullptr;
+  submission.blocking = CL_FALSE;
+  submission.event = &event;
+  cl_int error = submit(submission);
+  if (error != CL_SUCCESS) return error;
+  start(asked.queue);
+  error = real.clWaitForEvents(1, &event);
+  hand_over(real, event, asked, error);
+  return error;
+}
+
+cl_int submit_marker(const Submission& marker) {
+  return real.clEnqueueMarkerWithWaitList(marker.queue, marker.wait_count, marker.wait_list,
+                                          marker.event);
+}
+
+cl_int submit_barrier(const Submission& barrier) {
+  return real.clEnqueueBarrierWithWaitList(barrier.queue, barrier.wait_count, barrier.wait_list,
+                                           barrier.event);
+}
+
+cl_int enqueue_held(cl_command_type type, const Submission& asked, Submit submit) {
   if (malformed(asked)) return submit(asked);
-  if (asked.blocking != CL_FALSE) {
-    start(asked.queue);
-    return submit(asked);
-  }
+  if (asked.blocking != CL_FALSE) return enqueue_and_wait(asked, submit);
   auto& batches = everlasting<Batches>();
   const std::lock_guard lock(batches.mutex);
   Batch& batch = batches.of[asked.queue];
-  if (batch.latch == nullptr)
-    batch.latch = real.clCreateUserEvent(context_of(real, asked.queue), nullptr);
   Submission submission = asked;
   cl_event event = nullptr;
   submission.event = &event;
-  const cl_int error = submit_behind(batch.latch, submission, submit);
+  // With an empty list it waits for every earlier command, and a list would change that. So it is
+  // held through an earlier command: one of the batch, or else a marker added for the purpose.
+  const bool waits_for_all = is_marker(type) && asked.wait_count == 0;
+  if (batch.latch == nullptr)
+    batch.latch = real.clCreateUserEvent(context_of(real, asked.queue), nullptr);
+  if (waits_for_all && batch.events.empty() &&
+      submit_marker({asked.queue, CL_FALSE, 1, &batch.latch, &event}) == CL_SUCCESS)
+    batch.events.push_back(event);
+  const cl_int error =
+      waits_for_all ? submit(submission) : submit_behind(batch.latch, submission, submit);
   if (error != CL_SUCCESS) return error;
   real.clRetainEvent(event);
   batch.events.push_back(event);
@@ -57,11 +86,28 @@ cl_int enqueue_held(const Submission& asked, Submit submit) {
   return error;
 }
 
+cl_int enqueue_marker(cl_command_queue queue, cl_event* event) {
+  if (event == nullptr) return CL_INVALID_VALUE;
+  return enqueue_held(CL_COMMAND_MARKER, {.queue = queue, .event = event},
+                      [](const Submission& marker) { return submit_marker(marker); });
+}
+
+cl_int enqueue_barrier(cl_command_queue queue) {
+  return enqueue_held(CL_COMMAND_BARRIER, {.queue = queue},
+                      [](const Submission& barrier) { return submit_barrier(barrier); });
+}
+
+cl_int finish(cl_command_queue queue) {
+  const cl_int error = enqueue_and_wait(
+      {.queue = queue}, [](const Submission& marker) { return submit_marker(marker); });
+  return error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST ? CL_SUCCESS : error;
+}
+
 struct HeldHook {
   static const Table& next() { return real; }
   template <auto Slot, cl_command_type Type, typename Arguments>
   static cl_int enqueue(const Arguments& /*arguments*/, const Submission& asked, Submit submit) {
-    return enqueue_held(asked, submit);
+    return enqueue_held(Type, asked, submit);
   }
 };
 
@@ -93,8 +139,10 @@ cl_int set_user_event(cl_event event, cl_int status) {
 void needs_flush(Table& table) {
   flushing::real = table;
   hook_enqueue_calls<flushing::HeldHook>(table);
+  table.clEnqueueMarker = flushing::enqueue_marker;
+  table.clEnqueueBarrier = flushing::enqueue_barrier;
   table.clFlush = flushing::after_flush<&Table::clFlush>;
-  table.clFinish = flushing::after_flush<&Table::clFinish>;
+  table.clFinish = flushing::finish;
   table.clReleaseCommandQueue = flushing::after_flush<&Table::clReleaseCommandQueue>;
   table.clWaitForEvents = flushing::wait_for_events;
   table.clSetUserEventStatus = flushing::set_user_event;

@@ -50,7 +50,8 @@ inline bool waitable(const Table& real, cl_uint count, const cl_event* events) {
   return true;
 }
 
-/// Submits the command with one more event in its wait list.
+/// Submits the command with one more event in its wait list. Not for a marker or a barrier with an
+/// empty list, which would no longer wait for every earlier command.
 inline cl_int submit_behind(cl_event extra, Submission submission, Submit submit) {
   std::vector<cl_event> waits(submission.waits().begin(), submission.waits().end());
   waits.push_back(extra);
