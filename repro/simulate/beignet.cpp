@@ -1,5 +1,6 @@
 // How Beignet 1.1 enqueues. Wait lists, markers and barriers block the caller. A command that waits
-// for a user event is set aside, and later ones overtake it.
+// for a user event is deferred: its enqueue returns at once, and later commands overtake it. But a
+// marker or a barrier is deferred behind it, and every command behind a deferred barrier.
 
 #include <utility>
 
@@ -35,9 +36,11 @@ void CL_CALLBACK lift_latch(cl_event /*marker*/, cl_int /*status*/, void* latch)
 // The command takes its place at the end of the queue as that is now.
 void let_go(Call& call, const EventPtr& event, cl_int status) {
   const Table& real = call->real;
-  event->gates.clear();
+  event->unset_user_events.clear();
+  std::erase(event->queue->deferred, event);
+  std::erase(event->queue->deferred_barriers, event);
   std::vector<cl_event> dependencies;
-  for (const EventPtr& other : std::exchange(event->gated_dependencies, {})) {
+  for (const EventPtr& other : std::exchange(event->dependencies, {})) {
     if (other->status > CL_COMPLETE) dependencies.push_back(other->handle);
   }
   if (status < 0) {
@@ -56,33 +59,34 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
   call.add_to_own_list(event);
 }
 
-// What stands in a command's way once the rest of its wait list has been waited for.
+// Why a command cannot be submitted now.
 struct Obstacles {
-  std::set<const Event*> gates;
-  std::vector<EventPtr> gated;
+  std::set<const Event*> user_events;
+  std::vector<EventPtr> commands;
   bool failed = false;
+
+  bool any() const { return failed || !user_events.empty(); }
+
+  void add(const EventPtr& event) {
+    failed = failed || event->status < 0;
+    if (event->status <= CL_COMPLETE) return;
+    if (event->queue == nullptr) user_events.insert(event.get());
+    if (event->queue != nullptr) commands.push_back(event);
+    user_events.insert(event->unset_user_events.begin(), event->unset_user_events.end());
+  }
 };
 
-Obstacles wait_for_list(Call& call, const std::vector<EventPtr>& listed) {
-  const auto held = [](const Event& event) {
-    return event.status > CL_COMPLETE && (event.queue == nullptr || !event.gates.empty());
-  };
-  for (const EventPtr& event : listed) {
-    if (!held(*event)) call.wait_and_advance(event);
-  }
+Obstacles find_obstacles(const Queue& queue, cl_command_type type,
+                         const std::vector<EventPtr>& listed) {
   Obstacles obstacles;
-  for (const EventPtr& event : listed) {
-    obstacles.failed = obstacles.failed || event->status < 0;
-    if (!held(*event)) continue;
-    if (event->queue == nullptr) obstacles.gates.insert(event.get());
-    if (event->queue != nullptr) obstacles.gated.push_back(event);
-    obstacles.gates.insert(event->gates.begin(), event->gates.end());
-  }
+  for (const EventPtr& event : listed) obstacles.add(event);
+  for (const EventPtr& earlier : is_marker(type) ? queue.deferred : queue.deferred_barriers)
+    obstacles.add(earlier);
   return obstacles;
 }
 
-cl_int enqueue_gated(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,
-                     Obstacles obstacles, Submit submit) {
+cl_int defer(Call& call, const std::shared_ptr<Queue>& queue, cl_command_type type,
+             const Submission& asked, Obstacles obstacles, Submit submit) {
   cl_int error = CL_SUCCESS;
   cl_event latch = call->real.clCreateUserEvent(context_of(call->real, queue->handle), &error);
   if (error != CL_SUCCESS) return error;
@@ -96,9 +100,11 @@ cl_int enqueue_gated(Call& call, const std::shared_ptr<Queue>& queue, const Subm
   if (obstacles.failed) {
     let_go(call, event, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
   } else {
-    event->gates = std::move(obstacles.gates);
-    event->gated_dependencies = std::move(obstacles.gated);
-    call->gated.push_back(event);
+    event->unset_user_events = std::move(obstacles.user_events);
+    event->dependencies = std::move(obstacles.commands);
+    call->deferred.push_back(event);
+    queue->deferred.push_back(event);
+    if (type == CL_COMMAND_BARRIER) queue->deferred_barriers.push_back(event);
   }
   if (asked.blocking != CL_FALSE) call.wait_and_advance(event);
   return CL_SUCCESS;
@@ -116,10 +122,14 @@ cl_int enqueue_as_beignet(Call& call, const std::shared_ptr<Queue>& queue, cl_co
       return CL_INVALID_CONTEXT;
     }
   }
-  Obstacles obstacles = wait_for_list(call, listed);
-  if (obstacles.failed || !obstacles.gates.empty()) {
-    return enqueue_gated(call, queue, asked, std::move(obstacles), submit);
+  for (const EventPtr& event : listed) call.advance(event);
+  // A command that is deferred anyway does not block for the rest of its wait list.
+  Obstacles obstacles = find_obstacles(*queue, type, listed);
+  if (!obstacles.any()) {
+    for (const EventPtr& event : listed) call.wait_and_advance(event);
+    obstacles = find_obstacles(*queue, type, listed);
   }
+  if (obstacles.any()) return defer(call, queue, type, asked, std::move(obstacles), submit);
 
   EventPtr event;
   if (!is_marker(type)) {
@@ -141,9 +151,10 @@ cl_int enqueue_as_beignet(Call& call, const std::shared_ptr<Queue>& queue, cl_co
   return error;
 }
 
-void open_gate(Call& call, const Event& gate, cl_int status) {
-  std::erase_if(call->gated, [&](const EventPtr& event) {
-    if (event->gates.erase(&gate) == 0 || (status == CL_COMPLETE && !event->gates.empty()))
+void resume_deferred(Call& call, const Event& user_event, cl_int status) {
+  std::erase_if(call->deferred, [&](const EventPtr& event) {
+    if (event->unset_user_events.erase(&user_event) == 0 ||
+        (status == CL_COMPLETE && !event->unset_user_events.empty()))
       return false;
     let_go(call, event, status);
     return true;

@@ -196,7 +196,7 @@ cl_int release_event(cl_event handle) {
   const EventPtr event = call.event(handle);
   if (event == nullptr) return real().clReleaseEvent(handle);
   call.advance(event);
-  if (--event->references == 0 && !event->gates.empty()) {
+  if (--event->references == 0 && !event->unset_user_events.empty()) {
     call.hazard("a gated command's event is released before its gate opens");
   }
   call.forget_if_unused(event);
@@ -230,7 +230,7 @@ cl_int set_user_event(cl_event handle, cl_int status) {
   call.outside([&] { error = real().clSetUserEventStatus(handle, status); });
   const EventPtr event = call.event(handle);
   if (error != CL_SUCCESS || event == nullptr) return error;
-  open_gate(call, *event, status);
+  resume_deferred(call, *event, status);
   call.advance(event);
   return CL_SUCCESS;
 }

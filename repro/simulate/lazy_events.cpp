@@ -60,7 +60,7 @@ void Call::add_to_own_list(const EventPtr& event) {
 }
 
 void Call::advance(const EventPtr& event) {
-  if (event->status <= CL_COMPLETE || !event->gates.empty()) return;
+  if (event->status <= CL_COMPLETE || !event->unset_user_events.empty()) return;
   const cl_int status = real_status(model_.real, event->handle);
   if (status > CL_COMPLETE) return;
   event->status = status;

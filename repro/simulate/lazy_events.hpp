@@ -31,6 +31,9 @@ struct Queue {
   cl_command_queue handle = nullptr;
   std::size_t references = 1;
   std::map<std::thread::id, ThreadList> lists;
+  /// Beignet: its commands that wait for a user event, and the barriers among those.
+  std::list<EventPtr> deferred;
+  std::list<EventPtr> deferred_barriers;
 };
 
 struct Event {
@@ -50,9 +53,9 @@ struct Event {
   std::optional<std::list<EventPtr>::iterator> place;  ///< In its owner's list.
 
   /// Beignet: the unset user events that hold it, and the real one that stands for them.
-  std::set<const Event*> gates;
+  std::set<const Event*> unset_user_events;
   cl_event latch = nullptr;
-  std::vector<EventPtr> gated_dependencies;
+  std::vector<EventPtr> dependencies;
 };
 
 struct Model {
@@ -62,7 +65,7 @@ struct Model {
   std::mutex mutex;
   std::unordered_map<cl_event, EventPtr> events;
   std::unordered_map<cl_command_queue, std::shared_ptr<Queue>> queues;
-  std::list<EventPtr> gated;
+  std::list<EventPtr> deferred;
 };
 
 /// One call into the simulated driver. It has the model to itself, other than within `outside`.
@@ -107,7 +110,7 @@ class Call {
 // Beignet's enqueue and its user events, in beignet.cpp.
 cl_int enqueue_as_beignet(Call& call, const std::shared_ptr<Queue>& queue, cl_command_type type,
                           const Submission& asked, Submit submit);
-void open_gate(Call& call, const Event& gate, cl_int status);
+void resume_deferred(Call& call, const Event& user_event, cl_int status);
 
 /// Submits a command with an event whether or not one was asked for, and adopts that.
 cl_int submit_and_adopt(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,
