@@ -1,0 +1,45 @@
+# The programs stay in this folder of the build tree, which has the name that one of them would take.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(differential_device STATIC array.cpp device.cpp)
+target_link_libraries(differential_device PUBLIC clpulse_test_support OpenCL::OpenCL)
+add_executable(differential blocked_thread.cpp describe.cpp execute.cpp features.cpp generate.cpp
+  history.cpp main.cpp plan.cpp supervise.cpp worker.cpp)
+add_executable(simulator_cases simulator_cases.cpp)
+foreach(program differential simulator_cases)
+  target_link_libraries(${program} PRIVATE differential_device)
+  target_compile_options(${program} PRIVATE -O1)
+endforeach()
+
+set(clpulse $<TARGET_FILE:clpulse_cli>)
+if(CLPULSE_SANITIZE)
+  set(seeds 6)
+else()
+  set(seeds 60)
+endif()
+
+# Each driver has seeds of its own.
+clpulse_test(differential.pocl differential --every-option ${clpulse} 1 ${seeds})
+set(first 1)
+foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps)
+  math(EXPR first "${first} + 1000")
+  clpulse_test(differential.${driver}
+    differential --every-option ${clpulse} --simulate ${driver} ${first} ${seeds})
+endforeach()
+
+# With no layer: these check the generator, and that a simulator leaves correct programs alone.
+clpulse_test(differential.bare.pocl differential --expect specification 1 ${seeds})
+foreach(driver needs-flush spin-wait bad-timestamps)
+  clpulse_test(differential.bare.${driver}
+    differential --expect specification 1 ${seeds} -- ${clpulse} simulate ${driver} --)
+endforeach()
+
+set(cases $<TARGET_FILE:simulator_cases>)
+foreach(driver beignet on-demand spin-wait bad-timestamps)
+  clpulse_test(simulator.${driver} ${clpulse} simulate ${driver} -- ${cases} markers-wait barrier-holds)
+endforeach()
+clpulse_test(simulator.needs-flush ${clpulse} simulate needs-flush --
+  ${cases} markers-wait barrier-holds markers-need-flush later-commands)
+clpulse_test(simulator.stuck ${clpulse} simulate stuck -- ${cases} stuck-kernel)
+clpulse_test(simulator.beignet-deferred ${clpulse} simulate stuck -- ${clpulse} simulate beignet --
+  ${cases} deferred-returns)
