@@ -46,6 +46,7 @@ cl_int enqueue_and_wait(const Submission& asked, Submit submit) {
   if (error != CL_SUCCESS) return error;
   start(asked.queue);
   error = real.clWaitForEvents(1, &event);
+  await_failures();
   hand_over(real, event, asked, error);
   return error;
 }
@@ -60,6 +61,12 @@ cl_int submit_barrier(const Submission& barrier) {
                                            barrier.event);
 }
 
+bool is_out_of_order(cl_command_queue queue) {
+  return (info_of<cl_command_queue_properties>(real.clGetCommandQueueInfo, queue,
+                                               CL_QUEUE_PROPERTIES) &
+          CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+}
+
 cl_int enqueue_held(cl_command_type type, const Submission& asked, Submit submit) {
   if (malformed(asked)) return submit(asked);
   if (asked.blocking != CL_FALSE) return enqueue_and_wait(asked, submit);
@@ -69,16 +76,22 @@ cl_int enqueue_held(cl_command_type type, const Submission& asked, Submit submit
   Submission submission = asked;
   cl_event event = nullptr;
   submission.event = &event;
-  // With an empty list it waits for every earlier command, and a list would change that. So it is
-  // held through an earlier command: one of the batch, or else a marker added for the purpose.
-  const bool waits_for_all = is_marker(type) && asked.wait_count == 0;
   if (batch.latch == nullptr)
     batch.latch = real.clCreateUserEvent(context_of(real, asked.queue), nullptr);
-  if (waits_for_all && batch.events.empty() &&
-      submit_marker({asked.queue, CL_FALSE, 1, &batch.latch, &event}) == CL_SUCCESS)
-    batch.events.push_back(event);
-  const cl_int error =
-      waits_for_all ? submit(submission) : submit_behind(batch.latch, submission, submit);
+  // With an empty list it waits for every earlier command, which the latch alone would not do.
+  cl_event earlier = nullptr;
+  if (is_marker(type) && asked.wait_count == 0 && is_out_of_order(asked.queue)) {
+    if (const cl_int error = submit_marker({.queue = asked.queue, .event = &earlier})) return error;
+    real.clRetainEvent(earlier);
+    batch.events.push_back(earlier);
+    // This reference outlasts the batch, in case the marker fails later. POCL 3.1 then never calls.
+    real.clSetEventCallback(
+        earlier, CL_COMPLETE, [](cl_event marker, cl_int, void*) { real.clReleaseEvent(marker); },
+        nullptr);
+    submission.wait_count = 1;
+    submission.wait_list = &earlier;
+  }
+  const cl_int error = submit_behind(batch.latch, submission, submit);
   if (error != CL_SUCCESS) return error;
   real.clRetainEvent(event);
   batch.events.push_back(event);
@@ -130,7 +143,7 @@ cl_int wait_for_events(cl_uint count, const cl_event* events) {
 cl_int set_user_event(cl_event event, cl_int status) {
   std::unique_lock lock(everlasting<Batches>().mutex, std::defer_lock);
   if (status < 0) lock.lock();
-  return real.clSetUserEventStatus(event, status);
+  return set_real_user_event(real, event, status);
 }
 
 }  // namespace

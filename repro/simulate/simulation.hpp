@@ -3,6 +3,7 @@
 
 #include <CL/cl_icd.h>
 
+#include <mutex>
 #include <vector>
 
 #include "common/enqueue_calls.hpp"
@@ -74,6 +75,18 @@ template <typename T>
 T& everlasting() {
   static T& value = *new T();
   return value;
+}
+
+/// Held while a user event fails. POCL 3.1 goes on using a failed command's event after it has
+/// woken those who wait for it, so they must not release it sooner.
+inline std::recursive_mutex& failure_mutex() { return everlasting<std::recursive_mutex>(); }
+
+inline void await_failures() { const std::lock_guard lock(failure_mutex()); }
+
+inline cl_int set_real_user_event(const Table& real, cl_event event, cl_int status) {
+  std::unique_lock lock(failure_mutex(), std::defer_lock);
+  if (status < 0) lock.lock();
+  return real.clSetUserEventStatus(event, status);
 }
 
 }  // namespace clpulse::simulate

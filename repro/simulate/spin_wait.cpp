@@ -26,6 +26,7 @@ cl_int finish(cl_command_queue queue) {
     return real.clFinish(queue);
   wait_for_events(1, &marker);
   const cl_int error = real.clFinish(queue);
+  await_failures();
   real.clReleaseEvent(marker);
   return error;
 }
@@ -39,8 +40,13 @@ cl_int enqueue_spinning(const Submission& asked, Submit submit) {
   cl_int error = submit(submission);
   if (error != CL_SUCCESS) return error;
   error = wait_for_events(1, &event);
+  await_failures();
   hand_over(real, event, asked, error);
   return error;
+}
+
+cl_int set_user_event(cl_event event, cl_int status) {
+  return set_real_user_event(real, event, status);
 }
 
 struct SpinHook {
@@ -58,6 +64,7 @@ void spin_wait(Table& table) {
   spinning::real = table;
   hook_enqueue_calls<spinning::SpinHook>(table);
   table.clWaitForEvents = spinning::wait_for_events;
+  table.clSetUserEventStatus = spinning::set_user_event;
   table.clFinish = spinning::finish;
 }
 
