@@ -53,8 +53,10 @@ Array::~Array() {
   check(clReleaseKernel(kernel_), "clReleaseKernel");
   if (buffer_ != nullptr) check(clReleaseMemObject(buffer_), "clReleaseMemObject");
   if (storage_ == Storage::svm) clSVMFree(device_.context, pointer_);
-  if (storage_ == Storage::usm)
-    check(device_.extensions.usm_free(device_.context, pointer_), "clMemBlockingFreeINTEL");
+  if (storage_ != Storage::usm) return;
+  // It waits for the commands that used the memory, and Intel's passes on their failure.
+  const cl_int error = device_.extensions.usm_free(device_.context, pointer_);
+  if (error != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) check(error, "clMemBlockingFreeINTEL");
 }
 
 cl_int Array::mix(const Enqueue& call, cl_uint value) const {

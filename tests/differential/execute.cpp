@@ -1,11 +1,9 @@
 #include "differential/execute.hpp"
 
 #include <atomic>
-#include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -13,6 +11,7 @@
 #include "differential/blocked_thread.hpp"
 #include "differential/failure.hpp"
 #include "differential/history.hpp"
+#include "differential/progress.hpp"
 
 namespace clpulse::differential {
 namespace {
@@ -37,9 +36,9 @@ class Execution {
 
   void run(std::chrono::seconds limit) {
     is_program_thread = true;
-    std::thread watchdog([&] { watch(limit); });
+    std::thread watchdog([&] { progress_.watch(limit); });
     create_objects();
-    enter_phase("running the steps");
+    progress_.enter_phase("running the steps");
     std::vector<std::thread> threads;
     threads.reserve(plan_.threads);
     for (std::size_t thread = 1; thread < plan_.threads; ++thread)
@@ -47,24 +46,22 @@ class Execution {
     run_thread(0);
     for (std::thread& thread : threads) thread.join();
     // With no OpenCL call, which would help a driver that only advances when asked.
-    enter_phase("waiting for callbacks");
-    await([&] { return callbacks_due_.empty(); });
-    enter_phase("waiting for the remaining commands");
+    progress_.enter_phase("waiting for callbacks");
+    progress_.await_callbacks();
+    progress_.enter_phase("waiting for the remaining commands");
     finish_commands();
-    enter_phase("reading the results");
+    progress_.enter_phase("reading the results");
     check_results();
-    enter_phase("releasing the objects");
+    progress_.enter_phase("releasing the objects");
     release_objects();
-    enter_phase(nullptr);
+    progress_.end_run();
     watchdog.join();
   }
 
  private:
   struct Callback {
     Execution* execution = nullptr;
-    std::size_t step = 0;
-    // On a command that is no step, but was enqueued by this step or its callback.
-    bool is_secondary = false;
+    CallbackId id;
     std::atomic<bool> called = false;
   };
 
@@ -83,42 +80,6 @@ class Execution {
     cl_kernel kernel;
   };
   using OrderWords = std::array<cl_uint, kMaxSteps + 1>;
-
-  template <typename Change>
-  void announce(Change change) {
-    const std::lock_guard lock(mutex_);
-    change();
-    changed_.notify_all();
-  }
-
-  template <typename Condition>
-  void await(Condition condition) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, condition);
-  }
-
-  void enter_phase(const char* phase) {
-    const std::lock_guard lock(mutex_);
-    phase_ = phase;
-    if (phase == nullptr) ended_.notify_all();
-  }
-
-  void watch(std::chrono::seconds limit) {
-    std::unique_lock lock(mutex_);
-    if (ended_.wait_for(lock, limit, [&] { return phase_ == nullptr; })) return;
-    std::string message = std::string("hang while ") + phase_;
-    for (const std::size_t step : members(begun_ & ~returned_))
-      message += "\n  has not returned: " + describe(plan_, step);
-    if ((begun_ & ~returned_).none()) {
-      for (const Callback* callback : callbacks_due_) {
-        message +=
-            callback->called ? "\n  callback has not returned: " : "\n  callback never came: ";
-        message += (callback->is_secondary ? "for the command enqueued by " : "") +
-                   describe(plan_, callback->step);
-      }
-    }
-    fail(message, kHang);
-  }
 
   void require(bool condition, std::size_t step, const char* what, long number = 0) const {
     if (condition) return;
@@ -163,15 +124,12 @@ class Execution {
     for (std::size_t number = 0; number < plan_.steps.size(); ++number) {
       const PlannedStep& step = plan_.steps[number];
       if (step.operation == Operation::none || step.thread != thread) continue;
-      await([&] {
-        begun_[number] = (step.after & ~returned_).none();
-        return begun_.test(number);
-      });
+      progress_.begin(number);
       history_.calls[number].begin = ++clock_;
       const cl_int error = perform(number);
       history_.calls[number].end = ++clock_;
       require(error == CL_SUCCESS, number, "the call returned", error);
-      announce([&] { returned_.set(number); });
+      progress_.end(number);
     }
   }
 
@@ -344,9 +302,8 @@ class Execution {
   cl_int register_callback(cl_event event, cl_int status, std::size_t step, bool is_secondary) {
     Callback& callback = is_secondary ? states_[step].secondary_callback : states_[step].callback;
     callback.execution = this;
-    callback.step = step;
-    callback.is_secondary = is_secondary;
-    announce([&] { callbacks_due_.insert(&callback); });
+    callback.id = {step, is_secondary};
+    progress_.expect_callback(callback.id);
     const auto notify = [](cl_event notified, cl_int given, void* data) {
       auto& called = *static_cast<Callback*>(data);
       called.execution->on_callback(called, notified, given);
@@ -355,19 +312,19 @@ class Execution {
   }
 
   void on_callback(Callback& callback, cl_event event, cl_int status) {
-    require(!callback.called.exchange(true), callback.step, "a callback came twice");
-    require(!is_program_thread || plan_.expect > Expect::promises_after_flush, callback.step,
+    const auto [step, is_secondary] = callback.id;
+    require(!callback.called.exchange(true), step, "a callback came twice");
+    require(!is_program_thread || plan_.expect > Expect::promises_after_flush, step,
             "promise 6: a callback ran inside one of the program's calls");
-    if (callback.is_secondary) {
-      require(status == CL_COMPLETE, callback.step, "its command's callback got the status",
-              status);
+    if (is_secondary) {
+      require(status == CL_COMPLETE, step, "its command's callback got the status", status);
       check(clReleaseEvent(event), "clReleaseEvent in a callback");
     } else {
-      history_.callbacks[callback.step].begin = ++clock_;
-      act(callback.step, event, status);
-      history_.callbacks[callback.step].end = ++clock_;
+      history_.callbacks[step].begin = ++clock_;
+      act(step, event, status);
+      history_.callbacks[step].end = ++clock_;
     }
-    announce([&] { callbacks_due_.erase(&callback); });
+    progress_.end_callback(callback.id);
   }
 
   void act(std::size_t number, cl_event event, cl_int status) {
@@ -482,14 +439,7 @@ class Execution {
   std::array<StepState, kMaxSteps> states_;
   std::atomic<unsigned> clock_ = 0;
   History history_;
-
-  std::mutex mutex_;  // Guards the rest, and is never held across an OpenCL call.
-  std::condition_variable changed_;
-  std::condition_variable ended_;
-  const char* phase_ = "creating the objects";
-  StepSet begun_;
-  StepSet returned_;
-  std::set<const Callback*> callbacks_due_;
+  Progress progress_{plan_};
 };
 
 }  // namespace

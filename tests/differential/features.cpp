@@ -19,11 +19,15 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
   const Exclusion exclusions[] = {
       // clSetUserEventStatus deadlocks when a command waits for the event.
       {"device basic-", kAlways, {waiting_for_user_events}},
+      // An out-of-order queue keeps only its newest barrier, even if that has a wait list.
+      {"Portable Computing Language", kAlways, {order_across_barriers}},
       // It can crash when a command fails just as another of its dependencies ends.
       {"PoCL 3.", kAlways, {failure_beside_other_dependency}},
       // It crashes when two dependencies of one command fail, and runs a command whose dependency
       // was itself aborted.
       {"platform Intel(R) OpenCL", kAlways, {two_failing_dependencies, indirect_failure}},
+      // After a failure on an out-of-order queue, a wait can hang and the queue's release crash.
+      {"platform Intel(R) OpenCL", kAlways, {out_of_order_failures}},
       // An aborted command's status can read CL_COMPLETE. Its callbacks are still checked.
       {"platform Intel(R) OpenCL", kAlways, {failed_status}},
       // Later commands overtake one that waits for a user event.
@@ -44,6 +48,7 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       // A user event is never running, and no driver tried makes up for that.
       {"", kDriverDelivers, {user_event_callbacks_before_completion}},
       // Callbacks get the current status, and not the one that they are for.
+      {"rusticl", kDriverDelivers, {callbacks_before_completion}},
       {"Clover", kDriverDelivers, {callbacks_before_completion}},
       {"simulated beignet", kDriverDelivers, {callbacks_before_completion}},
       {"simulated on-demand", kDriverDelivers, {callbacks_before_completion}},
@@ -55,8 +60,11 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       {"Clover", kBare, {failures}},
       // Not safe with a second thread.
       {"device basic-", kBare, {threads}},
+      {"device cpu-minimal-", kBare, {threads}},
       {"Clover", kBare, {threads}},
       {"Oclgrind", kBare, {threads}},
+      // A blocking call on an out-of-order queue goes past a barrier.
+      {"Oclgrind", kBare, {out_of_order}},
       // A flush spins on an unset user event, and events do not keep their queue.
       {"Oclgrind", kBare, {waiting_for_user_events, early_queue_release}},
   };

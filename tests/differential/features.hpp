@@ -29,7 +29,9 @@ enum class Feature {
   slow_kernels,
   waiting_for_user_events,
   order_behind_user_events,  ///< An in-order queue stays so while a command waits for a user event.
+  order_across_barriers,     ///< A barrier with a wait list leaves earlier barriers in force.
   failures,
+  out_of_order_failures,
   failure_beside_other_dependency,  ///< A command fails while another of its dependencies may end.
   two_failing_dependencies,
   indirect_failure,  ///< A command fails because a command in its wait list did.
@@ -57,7 +59,9 @@ inline constexpr std::array kFeatureNames{"opencl-1-2",
                                           "slow-kernels",
                                           "waiting-for-user-events",
                                           "order-behind-user-events",
+                                          "order-across-barriers",
                                           "failures",
+                                          "out-of-order-failures",
                                           "failure-beside-other-dependency",
                                           "two-failing-dependencies",
                                           "indirect-failure",

@@ -227,6 +227,7 @@ class Planner {
     if (operation == Operation::map || operation == Operation::command_buffer ||
         operation == Operation::record_order || queue().used_by_callbacks)
       return false;
+    if (!in_order() && !has(Feature::out_of_order_failures)) return false;
     const StepSet failing = may_wait_for & may_fail_;
     if (!has(Feature::enqueue_after_failure) && (failing & user_events_ & ~unset_).any())
       return false;
@@ -248,6 +249,12 @@ class Planner {
     const bool behind_unset = in_order() && has(Feature::order_behind_user_events) &&
                               (queue().may_wait_for & unset_ & may_fail_).any();
     never_run_[now_] = causes.any() || behind_unset;
+  }
+
+  // Nothing on the queue may race with it, or it might replace a barrier that is still relied on.
+  void replace_earlier_barriers() {
+    follow(queue().commands & (step_.events.empty() ? barriers_ : ~StepSet()));
+    if (!step_.events.empty()) barriers_ &= ~queue().commands;
   }
 
   void compute_data() {
@@ -289,6 +296,9 @@ class Planner {
     if (may_fail && !failure_is_allowed(may_wait_for)) return false;
 
     if (may_fail) note_failure();
+    if (step_.operation == Operation::barrier && !in_order() &&
+        !has(Feature::order_across_barriers))
+      replace_earlier_barriers();
     flush_queues_of_events();
     step_.flushes.erase(step_.queue);
     Facts& facts = facts_[now_];

@@ -126,7 +126,7 @@ class Shrinker {
     if (failure_.kind == "hang") alone.limit = std::min(alone.limit, 2s * kSlowdown);
     // A race needs several runs to show.
     for (const std::uint64_t repeat : {20, 300}) {
-      alone.repeat = repeat;
+      alone.repeat = std::max(repeat, job_.repeat);
       if (accept_if_failing(alone)) return true;
     }
     return false;
