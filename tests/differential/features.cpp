@@ -28,6 +28,8 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       {"platform Intel(R) OpenCL", kAlways, {two_failing_dependencies, indirect_failure}},
       // After a failure on an out-of-order queue, a wait can hang and the queue's release crash.
       {"platform Intel(R) OpenCL", kAlways, {out_of_order_failures}},
+      // Two threads that block at once can deadlock it, if one is on an out-of-order queue.
+      {"platform Intel(R) OpenCL", kAlways, {out_of_order_with_threads}},
       // An aborted command's status can read CL_COMPLETE. Its callbacks are still checked.
       {"platform Intel(R) OpenCL", kAlways, {failed_status}},
       // Later commands overtake one that waits for a user event.

@@ -38,7 +38,8 @@ class Planner {
         last_use_(program.arrays.size()),
         of_thread_(plan_.threads) {
     for (QueueKind& queue : plan_.queues) {
-      queue.out_of_order = queue.out_of_order && has(Feature::out_of_order);
+      queue.out_of_order = queue.out_of_order && has(Feature::out_of_order) &&
+                           (plan_.threads == 1 || has(Feature::out_of_order_with_threads));
       queue.from_extension = queue.from_extension && has(Feature::queue_extension);
     }
     for (Storage& storage : plan_.arrays) {
