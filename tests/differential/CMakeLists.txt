@@ -13,9 +13,9 @@ endforeach()
 
 set(clpulse $<TARGET_FILE:clpulse_cli>)
 if(CLPULSE_SANITIZE)
-  set(seeds 6)
+  set(seeds 25)
 else()
-  set(seeds 60)
+  set(seeds 200)
 endif()
 
 # Each driver has seeds of its own.

@@ -39,7 +39,7 @@ struct Plan {
 Plan make_plan(const Program& program, const Features& features, Expect expect);
 
 std::string describe(const Plan& plan);
-std::string describe(const Plan& plan, std::size_t step);
+std::string describe(const Plan& plan, std::size_t number);
 
 inline Words initial_data(std::size_t array) {
   return words_from(static_cast<cl_uint>(array << 8));

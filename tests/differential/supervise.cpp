@@ -1,6 +1,7 @@
 #include "differential/supervise.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 #include <numeric>
 #include <sstream>
@@ -94,7 +95,8 @@ class Shrinker {
       std::cout << "It was not narrowed down to one program.\n";
     }
     std::cout << "To replay it on the same driver:\n  " << joined(command_for(launcher_, job_))
-              << std::endl;
+              << '\n'
+              << std::flush;
   }
 
  private:
@@ -160,12 +162,13 @@ bool supervise(const Command& launcher, const Job& job, std::chrono::seconds shr
   const std::string title = launcher.empty() ? "no launcher" : joined(launcher);
   const std::optional<Failure> failure = attempt(launcher, job);
   if (!failure) {
-    std::cout << "ok: " << job.count << " programs, " << title << std::endl;
+    std::cout << "ok: " << job.count << " programs, " << title << '\n' << std::flush;
     return true;
   }
   std::cout << "FAILED: " << failure->kind
             << (failure->seed ? ", seed " + std::to_string(*failure->seed) : "") << ", " << title
-            << std::endl;
+            << '\n'
+            << std::flush;
   Shrinker shrinker(launcher, job, *failure, shrink_time);
   shrinker.shrink();
   shrinker.print();
@@ -174,15 +177,17 @@ bool supervise(const Command& launcher, const Job& job, std::chrono::seconds shr
 
 bool supervise_every_option(const std::string& clpulse, const std::string& simulated, Job job,
                             std::chrono::seconds shrink_time) {
-  const test::ScratchFolder folder;
+  // Not in a folder of their own, so that a printed command still works once they are removed.
+  const std::string stem =
+      std::filesystem::temp_directory_path() / ("differential-" + std::to_string(getpid()));
+  const std::array reports{stem + "-summary.csv", stem + ".csv", stem + ".json"};
   const std::pair<Command, Expect> options[] = {
       {{}, Expect::promises},
       {{"--wait", "sleep"}, Expect::promises},
       {{"--callbacks", "driver"}, Expect::driver_callbacks},
       {{"--check"}, Expect::promises_after_flush},
       {{"--hang-after", std::to_string(job.limit.count() / 2 + 1)}, Expect::promises},
-      {{"--summary", "--summary-csv", folder / "summary.csv", "--csv", folder / "commands.csv",
-        "--trace", folder / "trace.json"},
+      {{"--summary", "--summary-csv", reports[0], "--csv", reports[1], "--trace", reports[2]},
        Expect::promises},
   };
   bool passed = true;
@@ -195,6 +200,12 @@ bool supervise_every_option(const std::string& clpulse, const std::string& simul
     job.expect = expect;
     // One shrunk program is enough to begin with, and the others have their seeds printed.
     passed = supervise(launcher, job, passed ? shrink_time : 0s) && passed;
+  }
+  for (const std::string& report : reports) {
+    if (!std::filesystem::remove(report) && passed) {
+      std::cout << "FAILED: " << report << " was not written\n";
+      passed = false;
+    }
   }
   return passed;
 }
