@@ -46,9 +46,8 @@ cl_int enqueue_lazily(cl_command_type type, const Submission& asked, Submit subm
 
 struct LazyHook {
   static const Table& next() { return real(); }
-  template <auto Slot, cl_command_type Type, typename Arguments>
-  static cl_int enqueue(const Arguments& /*arguments*/, const Submission& asked, Submit submit) {
-    return enqueue_lazily(Type, asked, submit);
+  static cl_int enqueue(const EnqueueCall& call) {
+    return enqueue_lazily(call.type, call.asked, call.submit);
   }
 };
 

@@ -118,9 +118,8 @@ cl_int finish(cl_command_queue queue) {
 
 struct HeldHook {
   static const Table& next() { return real; }
-  template <auto Slot, cl_command_type Type, typename Arguments>
-  static cl_int enqueue(const Arguments& /*arguments*/, const Submission& asked, Submit submit) {
-    return enqueue_held(Type, asked, submit);
+  static cl_int enqueue(const EnqueueCall& call) {
+    return enqueue_held(call.type, call.asked, call.submit);
   }
 };
 

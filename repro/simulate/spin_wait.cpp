@@ -51,9 +51,8 @@ cl_int set_user_event(cl_event event, cl_int status) {
 
 struct SpinHook {
   static const Table& next() { return real; }
-  template <auto Slot, cl_command_type Type, typename Arguments>
-  static cl_int enqueue(const Arguments& /*arguments*/, const Submission& asked, Submit submit) {
-    return enqueue_spinning(asked, submit);
+  static cl_int enqueue(const EnqueueCall& call) {
+    return enqueue_spinning(call.asked, call.submit);
   }
 };
 

@@ -37,9 +37,9 @@ cl_int enqueue_stuck(const Submission& asked, Submit submit) {
 
 struct StuckHook {
   static const Table& next() { return real; }
-  template <auto Slot, cl_command_type Type, typename Arguments>
-  static cl_int enqueue(const Arguments& arguments, const Submission& asked, Submit submit) {
-    return kernel_of<Type>(arguments) != nullptr ? enqueue_stuck(asked, submit) : submit(asked);
+  static cl_int enqueue(const EnqueueCall& call) {
+    return call.kernel != nullptr ? enqueue_stuck(call.asked, call.submit)
+                                  : call.submit(call.asked);
   }
 };
 

@@ -9,8 +9,8 @@
 
 #include "cli/parts.hpp"
 #include "cli/report_channel.hpp"
-#include "common/report_file.hpp"
 #include "os/message.hpp"
+#include "os/report_file.hpp"
 
 namespace clpulse::cli {
 namespace {

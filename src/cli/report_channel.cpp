@@ -8,7 +8,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "common/report_file.hpp"
+#include "os/report_file.hpp"
 #include "os/variables.hpp"
 
 namespace clpulse::cli {

@@ -108,15 +108,12 @@ cl_int set_user_event(cl_event event, cl_int status) {
   resume_if_exiting();
   const Instant began = observers().empty() ? kAtOnce : steady_now();
   const CriticalSection section;
-  if (status < 0) {
-    const Locked state = lock();
-    ++state->failures_spreading;
-    ++state->failures_begun;
-  }
-  error = command->queue().driver.set_user_event(event, status);
-
   Locked state = lock();
-  if (status < 0) --state->failures_spreading;
+  poller::Engine::begin_user_event_change(state, status);
+  state.unlock();
+  error = command->queue().driver.set_user_event(event, status);
+  state.lock();
+  poller::Engine::end_user_event_change(state, status);
   if (error != CL_SUCCESS) return error;
   if (Details* details = command->details()) details->status = status;
   command->queue().blockers.user_event_set(state, command->position, status < 0);

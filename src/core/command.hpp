@@ -100,6 +100,9 @@ struct Details {
   CommandRef work_ahead;
   std::array<std::unique_ptr<Note>, 2> notes;
 
+  /// The host is to time it, although its queue has no profiling.
+  std::atomic<bool> wants_times = false;
+
   // Under the model's lock.
 
   Command* same_bucket = nullptr;

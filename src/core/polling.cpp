@@ -39,7 +39,7 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
   Details* details = command.details();
   if (details == nullptr) return;
   Ending ending{status};
-  if (status == CL_COMPLETE && device != nullptr &&
+  if (status == CL_COMPLETE && device != nullptr && (profiling || details->wants_times) &&
       details->known != Details::Known::after_its_end) {
     ending = time_end(command, end);
   }

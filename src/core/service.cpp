@@ -64,6 +64,7 @@ cl_int follow(Command& command, void (*listener)(void*, cl_int), void* data) {
   Locked state = lock();
   Details& details = details_since(state, command, Details::Known::since_adoption);
   if (listener != nullptr) details.listeners.reserve(details.listeners.size() + 1);
+  details.wants_times = true;
   core::follow(state, command, poller::Interest::progress);
   const cl_int status = details.status;
   if (listener != nullptr && !details.ended()) {

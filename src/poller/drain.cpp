@@ -10,6 +10,12 @@ constexpr Duration kPromptReturn = std::chrono::milliseconds(100);
 // A function is suspected for this many times the patience, which bounds the share of time lost.
 constexpr int kSuspicionFactor = 60;
 
+// For a command with a callback running.
+bool in_the_way(const Watch& watch, const Scope& scope) {
+  return watch.track.in_order && &watch.track == scope.track ? watch.track.lane == Lane::busy
+                                                             : scope.includes(watch);
+}
+
 }  // namespace
 
 bool Scope::includes(const Watch& candidate) const {
@@ -69,13 +75,21 @@ void Stalls::returned(Running& running, Clock clock) {
   if (Suspect* suspect = find(running.function, running.given_up)) suspect->skipped = true;
 }
 
+Duration Stalls::patience_for(const Scope& scope) const {
+  for (const Running& stuck : running_) {
+    if (stuck.given_up == kNever) continue;
+    for (const Running& other : running_) {
+      if (other.function == stuck.function && in_the_way(*other.watch, scope))
+        return short_patience();
+    }
+  }
+  return patience;
+}
+
 void Stalls::give_up(const Scope& scope, Instant now) {
   for (Running& running : running_) {
     Watch& watch = *running.watch;
-    const bool in_the_way = watch.track.in_order && &watch.track == scope.track
-                                ? watch.track.lane == Lane::busy
-                                : scope.includes(watch);
-    if (!in_the_way) continue;
+    if (!in_the_way(watch, scope)) continue;
     watch.track.set_lane_of(watch, Lane::stalled);
     running.given_up = now;
     const Instant until = now + kSuspicionFactor * patience;

@@ -61,10 +61,14 @@ class Stalls {
   explicit Stalls(Duration its_patience) : patience(its_patience) {}
 
   const Duration patience;
+  /// For a call of a function that an earlier call, given up on, has not returned from.
+  Duration short_patience() const { return patience / 4; }
 
   /// True if it stalls its lane.
   bool began(Running& running, Clock clock);
   void returned(Running& running, Clock clock);
+  /// How long a drain of `scope` waits for a callback to return.
+  Duration patience_for(const Scope& scope) const;
   void give_up(const Scope& scope, Instant now);
 
  private:

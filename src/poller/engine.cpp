@@ -70,6 +70,28 @@ void Engine::hint(Locked& state, Watch& watch) {
   state->ledger.hurry(watch);
 }
 
+void Engine::begin_user_event_change(Locked& state, cl_int status) {
+  ++state->changes_begun;
+  if (status >= 0) return;
+  ++state->failures_spreading;
+  ++state->failures_begun;
+}
+
+void Engine::end_user_event_change(Locked& state, cl_int status) {
+  ++state->changes_ended;
+  if (status < 0) --state->failures_spreading;
+  state->notify_waiters();
+}
+
+bool Engine::await_user_event_changes(Locked& state, Duration limit) {
+  const auto done = [&, begun = state->changes_begun] { return state->changes_ended >= begun; };
+  if (done()) return true;
+  const os::NoCancellation no_cancellation;
+  Waiter waiter(done, nullptr);
+  state->waiters.push_back(waiter);
+  return waiter.changed.wait_for(state.native(), limit, done);
+}
+
 bool Engine::sleep_on(Locked& state, Watch& watch) {
   const auto seen = [&] { return watch.ended() && !watch.observed; };
   if (seen()) return true;
@@ -104,6 +126,8 @@ bool Engine::drain(Locked& state, const Scope& scope) {
 }
 
 bool Engine::drain_due(Locked& state, Search search, Duration limit) {
+  if (!await_user_event_changes(state, std::min(limit, kDriverPatience)) && limit < kDriverPatience)
+    return false;
   Ledger& ledger = state->ledger;
   bool polling = false;
   std::size_t commands_left = kMostSearchedCommands;
@@ -148,13 +172,15 @@ bool Engine::await(Locked& state, const Scope& scope, std::uint64_t pass, Durati
   while (!done()) {
     const Instant now = options_.clock();
     const Instant give_up_at =
-        waiter.last_progress + (drains ? options_.patience : kDriverPatience);
+        waiter.last_progress + (drains ? state->stalls.patience_for(scope) : kDriverPatience);
     if (drains && now >= give_up_at) {
       state->stalls.give_up(scope, now);
       state->notify_waiters();
     }
     if (now >= std::min(give_up_at, deadline)) return false;
-    waiter.changed.wait_for(state.native(), std::min(give_up_at, deadline) - now);
+    // The patience may shrink when another callback begins.
+    const Instant look_again = drains ? now + state->stalls.short_patience() : kNever;
+    waiter.changed.wait_for(state.native(), std::min({give_up_at, deadline, look_again}) - now);
   }
   return true;
 }

@@ -42,6 +42,10 @@ class Engine {
   /// The driver says that the command has ended.
   static void hint(Locked& state, Watch& watch);
 
+  /// These bracket the driver's clSetUserEventStatus.
+  static void begin_user_event_change(Locked& state, cl_int status);
+  static void end_user_event_change(Locked& state, cl_int status);
+
   /// Sleeps until the command is seen to end, flushing its queue. Returns false, sooner, where the
   /// engine cannot help. The thread can be cancelled meanwhile.
   bool sleep_on(Locked& state, Watch& watch);
@@ -75,6 +79,7 @@ class Engine {
 
  private:
   bool ensure_thread(Locked& state);
+  static bool await_user_event_changes(Locked& state, Duration limit);
   bool await(Locked& state, const Scope& scope, std::uint64_t pass, Duration limit, bool drains);
 
   const Options options_;

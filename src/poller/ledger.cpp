@@ -25,8 +25,10 @@ void put_in_order(Watch& watch) {
     return track.pending.push_back(watch);
   }
   const auto follows = [&](const Watch* other) {
-    return other != nullptr && is_exact(other) && watch.position < other->position;
+    return other != nullptr && other->placement != Placement::approximate &&
+           watch.position < other->position;
   };
+  track.inserted_ahead = track.inserted_ahead || follows(ahead);
   if (!track.order_uncertain && follows(ahead) && follows(track.pending.front())) ahead = nullptr;
   while (follows(ahead)) ahead = track.pending.before(*ahead);
   if (ahead != nullptr) {

@@ -143,6 +143,7 @@ std::size_t Poller::poll_unordered(Locked& state, Track& track, bool sweep) {
 std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
   const std::uint64_t failures_begun = state->failures_begun;
   bool held = state->failures_spreading != 0;
+  track.inserted_ahead = false;
   bool passed_pending = false;
   bool passed_running = false;
   std::size_t ended = 0;
@@ -169,7 +170,7 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
         statuses_[i] = CL_QUEUED;
       }
     }
-    ended += settle(state);
+    ended += settle(state, true);
   }
   return ended;
 }
@@ -242,17 +243,25 @@ void Poller::report_ends(Locked& state) {
   }
 }
 
-std::size_t Poller::settle(Locked& state) {
+std::size_t Poller::settle(Locked& state, bool sweeping) {
   report_ends(state);
   std::size_t ended = 0;
   for (std::size_t i = 0; i < count_; ++i) {
     Watch& watch = *watches_[i];
+    Track& track = watch.track;
+    if (track.in_order && statuses_[i] <= CL_COMPLETE &&
+        (sweeping ? track.inserted_ahead : &watch != track.pending.front())) {
+      watch.status = statuses_[i];
+      track.sweep_owed = track.sweep_owed || sweeping;
+      leave_backlog(track);
+      continue;
+    }
     state->ledger.advance(watch, statuses_[i]);
     if (!watch.finished()) continue;
     ++ended;
     if (watch.hint == Watch::Hint::armed) {  // Polling got there first.
-      watch.track.hints_trusted = false;
-      ++watch.track.hints_missed;
+      track.hints_trusted = false;
+      ++track.hints_missed;
     }
   }
   return ended;

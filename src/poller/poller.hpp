@@ -41,7 +41,8 @@ class Poller {
   void query(Locked& state, bool until_pending);
   void confirm(Track& track);
   void report_ends(Locked& state);
-  std::size_t settle(Locked& state);
+  /// On an in-order track, a command that was put ahead of the batch meanwhile goes first.
+  std::size_t settle(Locked& state, bool sweeping = false);
 
   Clock clock_;
   bool may_spin_ = true;

@@ -207,6 +207,7 @@ class Track {
   bool ever_flushed = false;  ///< Since it became busy.
   bool sweep_owed = false;
   bool order_uncertain = false;  ///< The oldest command may not be the next to change.
+  bool inserted_ahead = false;   ///< Of another pending command, since the last sweep began.
   bool hints_trusted = false;
   std::uint32_t hints_missed = 0;
 

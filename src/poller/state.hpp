@@ -46,6 +46,9 @@ struct State {
   std::uint64_t passes_ended = 0;
   /// The last that left no backlog of commands that may have ended.
   std::uint64_t last_full_pass = 0;
+  /// Calls that set a user event. Commands can end before such a call has told the ledger.
+  std::uint64_t changes_begun = 0;
+  std::uint64_t changes_ended = 0;
   /// User events whose failure is spreading through the driver, and how many ever began to.
   std::size_t failures_spreading = 0;
   std::uint64_t failures_begun = 0;

@@ -88,7 +88,7 @@ class Recorder final : public core::Observer {
     Row& row = *row_of(ended);
     Command command = row.command;
     command.status = ending.status;
-    if (ending.times && ended.queue().profiling) {
+    if (ending.times) {
       const auto on_host = [&](cl_ulong time) {
         return static_cast<Nanoseconds>(time) - ending.clock_offset;
       };

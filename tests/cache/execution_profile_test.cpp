@@ -30,7 +30,7 @@ Captured protoc(const std::string& action, const std::string& input) {
   const ScratchFolder folder;
   write_file(folder / "input", input);
   return run({"sh", "-c", R"(exec "$0" "$1" -I "$2" execution_profile.proto < "$3")",
-              CLPULSE_PROTOC, action, CLPULSE_SOURCE_DIR "/tests/store"s, folder / "input"});
+              CLPULSE_PROTOC, action, CLPULSE_SOURCE_DIR "/tests/cache"s, folder / "input"});
 }
 
 std::string decoding_error(std::string_view bytes) try {

@@ -1,12 +1,11 @@
 #include "core/timestamps.hpp"
 
-#include "poller/quirks.hpp"
 #include "support/catch.hpp"
 
-using clpulse::poller::Evidence;
-using clpulse::poller::repair;
-using clpulse::poller::TimeSource;
-using clpulse::poller::Timestamps;
+using clpulse::TimeSource;
+using clpulse::Timestamps;
+using clpulse::core::Evidence;
+using clpulse::core::repair;
 
 TEST_CASE("timestamps are repaired as little as makes them possible") {
   const Evidence seen{.enqueued = 10000, .not_before = 12000, .seen_ended = 20000};
@@ -47,16 +46,4 @@ TEST_CASE("a batch is shared among its commands and marked, not charged to the f
   evidence.batch_index = 2;
   CHECK(repair(Timestamps{}, evidence) ==
         Timestamps{10000, 10000, 30000, 40000, TimeSource::batch});
-}
-
-TEST_CASE("workarounds are chosen by name and version") {
-  using clpulse::poller::quirks_of;
-  const std::string pocl = "Portable Computing Language";
-  CHECK(quirks_of({"Intel Gen OCL Driver", "OpenCL 1.2 beignet 1.1.2", ""}).one_thread_only);
-  CHECK_FALSE(quirks_of({"Intel Gen OCL Driver", "OpenCL 2.0 beignet 1.3", ""}).one_thread_only);
-  CHECK(quirks_of({pocl, "OpenCL 3.0 PoCL 7.1  Linux", "cpu-haswell"}).fragile_failures);
-  CHECK(quirks_of({pocl, "OpenCL 2.0 pocl 1.8", "pthread"}).fragile_failures);
-  CHECK_FALSE(quirks_of({pocl, "OpenCL 3.0 PoCL 10.0", "cpu-haswell"}).fragile_failures);
-  CHECK_FALSE(quirks_of({pocl, "OpenCL 3.0 PoCL 3.1", "basic-haswell"}).honours_gates());
-  CHECK(quirks_of({"NVIDIA CUDA", "OpenCL 3.0 CUDA", "H100"}).honours_gates());
 }

@@ -75,7 +75,7 @@ TEST_CASE("a destructor callback waits for a callback only so long", "[layer]") 
   const Words brief{"CLPULSE_CALLBACK_WAIT=0.2"};
   expect_silence(layered() + subject("past-a-slow-callback"), brief);
   const auto outcome = expect_run(layered() + subject("awaited-by-its-callback"), 0, {}, brief);
-  CHECK(occurrences(outcome.err, "now run at once") == 1);
+  CHECK(occurrences(outcome.err, "ahead of its turn") == 1);
 }
 
 TEST_CASE("a confined driver's destructor and build callbacks run on the caller's thread",

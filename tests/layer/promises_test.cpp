@@ -19,15 +19,23 @@ doctor::Trial try_scenario(const Words& prefix, const doctor::Scenario& scenario
   return doctor::run_trial(prefix + Words{kProbe}, {}, scenario, 0, std::chrono::seconds(patience));
 }
 
-void expect_promises(const Words& prefix, const std::set<std::string>& beyond_repair = {}) {
+using Names = std::set<std::string, std::less<>>;
+
+Names names_in(const char* variable) {
+  const char* names = std::getenv(variable);
+  std::istringstream words(names != nullptr ? names : "");
+  return {std::istream_iterator<std::string>(words), {}};
+}
+
+// Every scenario must pass, but those that are listed must be skipped, or must fail.
+void expect_promises(const Words& prefix, const Names& skipped = {}, const Names& failing = {}) {
   for (const doctor::Scenario& scenario : doctor::kScenarios) {
-    if (beyond_repair.contains(std::string(scenario.name))) continue;
-    // That one scenario waits out the limit on a cover. For the others a busy machine must not.
-    const Words limit{"env", scenario.name == "lock-across-wait" ? "CLPULSE_CALLBACK_WAIT=0.1"
-                                                                 : "CLPULSE_CALLBACK_WAIT=60"};
-    const doctor::Trial trial = try_scenario(limit + prefix, scenario);
+    const bool fails = failing.contains(scenario.name);
+    const doctor::Trial trial = try_scenario(prefix, scenario, fails ? 1 : 60);
     CAPTURE(prefix, scenario.name, trial.detail, trial.messages);
-    CHECK_FALSE(trial.failed());
+    CHECK(trial.failed() == fails);
+    CHECK((trial.result == doctor::Result::not_applicable) == skipped.contains(scenario.name));
+    if (fails) continue;
     CHECK(occurrences(trial.messages, "clpulse:") <= (scenario.name == "lock-across-wait" ? 1 : 0));
   }
 }
@@ -44,7 +52,7 @@ void expect_bare_failure(const std::string& driver, std::string_view name) {
 TEST_CASE("the promises hold on POCL", "[promises]") { expect_promises(layered()); }
 
 TEST_CASE("the promises hold on simulated Beignet", "[promises]") {
-  expect_promises(simulated("beignet") + layered());
+  expect_promises(simulated("beignet") + layered(), {"out-of-order"});
 }
 
 #ifndef CLPULSE_SANITIZED  // There, the case with sleeping waits on an on-demand driver stands for
@@ -68,9 +76,7 @@ TEST_CASE("the promises hold with sleeping waits on an on-demand driver", "[prom
 
 // For scripts/test-drivers, which selects the driver and names what no layer can repair there.
 TEST_CASE("the promises hold on the selected driver", "[.driver]") {
-  const char* names = std::getenv("BEYOND_REPAIR");
-  std::istringstream words(names != nullptr ? names : "");
-  expect_promises(layered(), {std::istream_iterator<std::string>(words), {}});
+  expect_promises(layered(), names_in("NOT_APPLICABLE"), names_in("BEYOND_REPAIR"));
 }
 
 TEST_CASE("the scenarios fail where the faults are, without the layer", "[bare]") {

@@ -141,6 +141,21 @@ TEST_CASE("a late callback keeps its turn behind one on an earlier command") {
   CHECK(script.deliveries.back().status == second->status);
 }
 
+TEST_CASE("callbacks keep their order when they are registered in the middle of a poll") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event first = script.enqueue(queue);
+  cl_event second = script.enqueue(queue);
+  first->status = second->status = CL_COMPLETE;
+  script.observe(second);
+  second->on_query = [&] {
+    script.on(first, 1);
+    script.on(second, 2);
+  };
+  script.run_briefly();
+  CHECK(script.ids() == Ids{1, 2});
+}
+
 TEST_CASE("an old failure is not overtaken behind a newer command that is running") {
   Script script;
   ScriptedQueue* queue = script.queue();

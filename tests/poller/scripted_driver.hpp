@@ -20,6 +20,7 @@ struct _cl_event {
   cl_int wait_result = CL_SUCCESS;
   int references = 1;
   bool waited_on = false;
+  std::function<void()> on_query;  ///< Runs once, while the engine has dropped its lock.
   std::vector<cl_int> observed_ends;
   std::vector<std::function<void()>> driver_callbacks;
 };
@@ -42,6 +43,7 @@ class ScriptedQueue final : public poller::Track {
 
   cl_int query(cl_event event) override {
     ++queries;
+    if (event->on_query) std::exchange(event->on_query, {})();
     return use(event)->status;
   }
   cl_int confirm(std::span<const cl_event> events) override {

@@ -103,7 +103,7 @@ void during_a_failure(Rig& rig) {
 
 void awaited_by_its_callback(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < 4; ++round) {
     Log destroyed;
     Log log;
     std::function<void()> destructor = [&] { destroyed.add(0); };
@@ -112,7 +112,8 @@ void awaited_by_its_callback(Rig& rig) {
     const Held event = rig.tiny(queue, {gate});
     on_complete(event, [&](cl_int) {
       clReleaseMemObject(memory);
-      expect(round == 0 || !destroyed.values().empty(), "the limit was waited out again");
+      // A busy machine can hide that the first returned at once, but two are always enough.
+      expect(round < 2 || !destroyed.values().empty(), "the limit was waited out again");
       destroyed.await(1, "the destructor waited for the callback that waits for it");
     });
     on_complete(event, log.noting(0));

@@ -1,0 +1,17 @@
+#include "workarounds/faults.hpp"
+#include "support/catch.hpp"
+
+TEST_CASE("workarounds are chosen by name and version") {
+  using clpulse::workarounds::faults_of;
+  using enum clpulse::workarounds::Fault;
+  const std::string pocl = "Portable Computing Language";
+  CHECK(faults_of({"Intel Gen OCL Driver", "OpenCL 1.2 beignet 1.1.2", ""}).has(not_thread_safe));
+  CHECK_FALSE(
+      faults_of({"Intel Gen OCL Driver", "OpenCL 2.0 beignet 1.3", ""}).has(not_thread_safe));
+  CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 7.2  Linux", "cpu-haswell"}).has(fragile_failures));
+  CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 7.1", "cpu-minimal-haswell"}).has(fragile_failures));
+  CHECK(faults_of({pocl, "OpenCL 2.0 pocl 1.8", "pthread"}).has(fragile_failures));
+  CHECK_FALSE(faults_of({pocl, "OpenCL 3.0 PoCL 10.0", "cpu-haswell"}).has(fragile_failures));
+  CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 3.1", "basic-haswell"}).has(runs_inside_enqueue));
+  CHECK_FALSE(faults_of({"NVIDIA CUDA", "OpenCL 3.0 CUDA", "H100"}).has(runs_inside_enqueue));
+}
