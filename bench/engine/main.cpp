@@ -42,6 +42,7 @@ class Groups {
   }
 
   std::string cliloader;
+  std::string baseline_clpulse;
   std::vector<Point> points;
 
   void streams() {
@@ -51,7 +52,7 @@ class Groups {
             .processes = 30, .turns = 10, .warm_up = true, .one_core = one_core};
         Contender bare{{}, {"stream", callbacks ? "callbacks" : "none"}};
         Contender ours{layer(), bare.workload};
-        race({&bare, &ours}, schedule, folder_);
+        race({&bare, &ours}, schedule);
         print_ratio(
             fmt::format("Tiny kernels, {}, {}", callbacks ? "a callback each" : "no callbacks",
                         one_core ? "one core" : "all cores"),
@@ -65,14 +66,14 @@ class Groups {
     Contender bare{{}, {"round-trips"}};
     Contender ours{layer(), bare.workload};
     Contender lazy{on_demand() + layer(), bare.workload};
-    race({&bare, &ours, &lazy}, schedule, folder_);
+    race({&bare, &ours, &lazy}, schedule);
     print_ratio("Round trip", ours, bare, schedule, 1.25, Ratio::of_means);
     print_ratio("Round trip, on demand", lazy, bare, schedule, 1.5, Ratio::of_means);
 
     const Schedule shorter{.processes = 10, .turns = 10, .warm_up = true};
     Contender bare_spinning{{}, {"round-trips", "spinning"}};
     Contender ours_spinning{layer(), bare_spinning.workload};
-    race({&bare_spinning, &ours_spinning}, shorter, folder_);
+    race({&bare_spinning, &ours_spinning}, shorter);
     print_ratio("Round trip, to a waiter that spins", ours_spinning, bare_spinning, shorter, {},
                 Ratio::of_means);
   }
@@ -82,7 +83,7 @@ class Groups {
     Contender native{{}, Words{"delays", "callbacks"} + length_and_count};
     Contender baseline{on_demand(), Words{"delays", "baseline"} + length_and_count};
     Contender ours{on_demand() + layer(), native.workload};
-    race({&native, &baseline, &ours}, schedule, folder_);
+    race({&native, &baseline, &ours}, schedule);
     print_ratio("On demand, " + label + ": delay", ours, baseline, schedule, 0.5);
     print_ratio("On demand, " + label + ": process CPU", ours, baseline, schedule, cpu_target,
                 Ratio::paired, "cpu");
@@ -97,12 +98,14 @@ class Groups {
     for (const char* pattern : {"random", "alternating"}) {
       Contender ours{on_demand() + layer(), {"delays", "callbacks", pattern, "400"}};
       Contender baseline{on_demand(), {"delays", "baseline", pattern, "400"}};
-      race({&baseline, &ours}, {.processes = 3}, folder_);
-      print({.work = fmt::format("On demand, {} lengths: p99 of delay ÷ allowance", pattern),
-             .ours = shown(ours, "cost"),
-             .peer = shown(baseline, "cost"),
-             .result = median(ours.figures["share"]),
-             .target = 1});
+      race({&baseline, &ours}, {.processes = 3});
+      print_for(ours, [&](const Contender& one) {
+        return Row{.work = fmt::format("On demand, {} lengths: p99 of delay ÷ allowance", pattern),
+                   .ours = shown(one, "cost"),
+                   .peer = shown(baseline, "cost"),
+                   .result = median(one.figures.at("share")),
+                   .target = 1};
+      });
     }
   }
 
@@ -110,11 +113,13 @@ class Groups {
     for (const bool lazy : {false, true}) {
       const std::string where = lazy ? ", on demand" : "";
       Contender ours{lazy ? on_demand() + layer() : layer(), {"idling"}};
-      race({&ours}, {.processes = 3}, folder_);
+      race({&ours}, {.processes = 3});
       print_cpu("10,000 callbacks behind a user event" + where, ours, nullptr, 0.1);
-      print({.work = "Wake-ups with nothing pending" + where,
-             .result = quantile(ours.figures["wakeups"], 1),
-             .target = 0});
+      print_for(ours, [&](const Contender& one) {
+        return Row{.work = "Wake-ups with nothing pending" + where,
+                   .result = quantile(one.figures.at("wakeups"), 1),
+                   .target = 0};
+      });
     }
   }
 
@@ -122,7 +127,7 @@ class Groups {
     const Schedule schedule{.processes = 5};
     Contender spinning{clpulse({"simulate", "spin-wait"}), {"finishes"}};
     Contender ours{spinning.launcher + clpulse({"run", "--wait", "sleep"}), {"finishes"}};
-    race({&spinning, &ours}, schedule, folder_);
+    race({&spinning, &ours}, schedule);
     print_cpu("`--wait sleep`, 20 ms: CPU", ours, &spinning, 3);
     print_ratio("`--wait sleep`, 20 ms: wall time", ours, spinning, schedule, 1.02);
   }
@@ -135,7 +140,7 @@ class Groups {
       Contender ours_small{layer(), backlog + smaller};
       Contender bare{{}, ours.workload};
       Contender bare_small{{}, ours_small.workload};
-      race({&ours, &ours_small, &bare, &bare_small}, schedule, folder_);
+      race({&ours, &ours_small, &bare, &bare_small}, schedule);
       print_ratio(work, ours, ours_small, schedule, 1.5);
       print_ratio("The same for POCL's own callbacks", bare, bare_small, schedule, {});
     };
@@ -150,18 +155,22 @@ class Groups {
     Contender ours{layer(), {"backlog", "callbacks", "1000000", "1", "1"}};
     Contender bare{{}, {"backlog", "none", "1000000", "1", "1"}};
     Contender endurance{layer(), {"endurance"}};
-    race({&ours, &bare, &endurance}, {}, folder_);
-    const double with = ours.figures["bytes"].at(0);
-    const double without = bare.figures["bytes"].at(0);
-    print({.work = "Bytes for each pending callback",
-           .ours = fmt::format("{:.0f}", with),
-           .peer = fmt::format("{:.0f}", without),
-           .result = with - without,
-           .target = 128});
-    print({.work = "Heap growth from 100,000 to 1,000,000 commands",
-           .result = endurance.figures["growth"].at(0),
-           .unit = " kB",
-           .target = 100});
+    race({&ours, &bare, &endurance}, {});
+    print_for(ours, [&](const Contender& one) {
+      const double with = one.figures.at("bytes").at(0);
+      const double without = bare.figures["bytes"].at(0);
+      return Row{.work = "Bytes for each pending callback",
+                 .ours = fmt::format("{:.0f}", with),
+                 .peer = fmt::format("{:.0f}", without),
+                 .result = with - without,
+                 .target = 128};
+    });
+    print_for(endurance, [](const Contender& one) {
+      return Row{.work = "Heap growth from 100,000 to 1,000,000 commands",
+                 .result = one.figures.at("growth").at(0),
+                 .unit = " kB",
+                 .target = 100};
+    });
   }
 
   void reports() {
@@ -170,14 +179,20 @@ class Groups {
   }
 
  private:
+  void race(const std::vector<Contender*>& contenders, const Schedule& schedule) const {
+    bench::race(contenders, schedule, folder_, baseline_clpulse);
+  }
+
   static void print_cpu(const std::string& work, const Contender& ours, const Contender* peer,
                         double target) {
-    print({.work = work,
-           .ours = shown(ours, "cpu"),
-           .peer = peer != nullptr ? shown(*peer, "cpu") : "",
-           .result = median(ours.figures.at("cpu")),
-           .unit = "%",
-           .target = target});
+    print_for(ours, [&](const Contender& one) {
+      return Row{.work = work,
+                 .ours = shown(one, "cpu"),
+                 .peer = peer != nullptr ? shown(*peer, "cpu") : "",
+                 .result = median(one.figures.at("cpu")),
+                 .unit = "%",
+                 .target = target};
+    });
   }
 
   void reports_in_bursts_of(const std::string& burst) {
@@ -201,7 +216,7 @@ class Groups {
     std::vector<Contender*> all{&bare};
     for (Entry& entry : entries) all.push_back(&entry.contender);
     const Schedule schedule{.processes = 20, .turns = 10, .warm_up = true, .one_core = true};
-    race(all, schedule, folder_);
+    race(all, schedule);
     for (const auto& [name, contender, target] : entries) {
       print_ratio(fmt::format("Bursts of {}: {}", burst, name), contender, bare, schedule, target);
     }
@@ -224,14 +239,18 @@ void measure(const Words& arguments) {
       {"memory", [&] { groups.memory(); }},
       {"reports", [&] { groups.reports(); }}};
   std::string usage =
-      "usage: clpulse-bench [--chart FILE.svg] [--cliloader PATH] [GROUP...]\nThe groups are";
+      "usage: clpulse-bench [--chart FILE.svg] [--cliloader PATH] [--baseline CLPULSE] [GROUP...]\n"
+      "The groups are";
   for (const auto& group : by_name) usage += " " + group.first;
 
   std::string chart;
+  const std::map<std::string, std::string*> options{{"--chart", &chart},
+                                                    {"--cliloader", &groups.cliloader},
+                                                    {"--baseline", &groups.baseline_clpulse}};
   Words chosen;
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
-    if ((*word == "--chart" || *word == "--cliloader") && word + 1 != arguments.end()) {
-      std::string& value = *word == "--chart" ? chart : groups.cliloader;
+    if (options.contains(*word) && word + 1 != arguments.end()) {
+      std::string& value = *options.at(*word);
       value = *++word;
     } else if (std::ranges::any_of(by_name,
                                    [&](const auto& group) { return group.first == *word; })) {

@@ -119,8 +119,16 @@ class OnOneCore {
 
 }  // namespace
 
-void race(const std::vector<Contender*>& contenders, const Schedule& schedule,
-          const std::string& folder) {
+void race(const std::vector<Contender*>& entrants, const Schedule& schedule,
+          const std::string& folder, const std::string& baseline) {
+  std::vector<Contender*> contenders = entrants;
+  for (Contender* entrant : entrants) {
+    const auto run = std::ranges::find(entrant->launcher, "run") - entrant->launcher.begin();
+    if (baseline.empty() || run == std::ssize(entrant->launcher)) continue;
+    entrant->baseline = std::make_shared<Contender>(*entrant);
+    entrant->baseline->launcher.at(run - 1) = baseline;
+    contenders.push_back(entrant->baseline.get());
+  }
   static std::mt19937 random;
   std::optional<OnOneCore> pinned;
   if (schedule.one_core) pinned.emplace();

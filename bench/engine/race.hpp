@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Contender {
   std::string evidence;
   /// By name, a figure for each turn.
   std::map<std::string, std::vector<double>> figures;
+  /// The same under another clpulse, if `race` was given one and the launcher has `clpulse run`.
+  std::shared_ptr<Contender> baseline;
 };
 
 struct Schedule {
@@ -29,8 +32,9 @@ struct Schedule {
 };
 
 /// Throws std::runtime_error if a contender fails. `folder` takes their standard error.
-void race(const std::vector<Contender*>& contenders, const Schedule& schedule,
-          const std::string& folder);
+/// `baseline` is the path of another clpulse, or empty.
+void race(const std::vector<Contender*>& entrants, const Schedule& schedule,
+          const std::string& folder, const std::string& baseline);
 
 /// The contender's side: runs a turn for each byte on standard input.
 void take_turns(const Words& workload);

@@ -79,22 +79,34 @@ std::string shown(const Contender& contender, const std::string& figure) {
   return shown_about(median(contender.figures.at(figure)), contender, figure);
 }
 
-void print_ratio(const std::string& work, const Contender& ours, const Contender& peer,
+void print_for(const Contender& contender, const std::function<Row(const Contender&)>& make) {
+  print(make(contender));
+  if (contender.baseline == nullptr) return;
+  Row row = make(*contender.baseline);
+  row.work = "(the baseline)";
+  print(row);
+}
+
+void print_ratio(const std::string& work, const Contender& contender, const Contender& its_peer,
                  const Schedule& schedule, std::optional<double> target, Ratio ratio,
                  const std::string& figure) {
-  const Samples& our_turns = ours.figures.at(figure);
-  const Samples& peer_turns = peer.figures.at(figure);
-  const auto centre = ratio == Ratio::paired ? median : mean;
-  Row row{.work = work,
-          .ours = shown_about(centre(our_turns), ours, figure),
-          .peer = shown_about(centre(peer_turns), peer, figure),
-          .result = ratio_of(our_turns, peer_turns, ratio),
-          .unit = "×",
-          .target = target};
-  if (schedule.processes >= kFewestForInterval) {
-    row.interval = interval_of(our_turns, peer_turns, schedule, ratio);
-  }
-  print(row);
+  print_for(contender, [&](const Contender& ours) {
+    const Contender& peer =
+        &ours != &contender && its_peer.baseline ? *its_peer.baseline : its_peer;
+    const Samples& our_turns = ours.figures.at(figure);
+    const Samples& peer_turns = peer.figures.at(figure);
+    const auto centre = ratio == Ratio::paired ? median : mean;
+    Row row{.work = work,
+            .ours = shown_about(centre(our_turns), ours, figure),
+            .peer = shown_about(centre(peer_turns), peer, figure),
+            .result = ratio_of(our_turns, peer_turns, ratio),
+            .unit = "×",
+            .target = target};
+    if (schedule.processes >= kFewestForInterval) {
+      row.interval = interval_of(our_turns, peer_turns, schedule, ratio);
+    }
+    return row;
+  });
 }
 
 }  // namespace clpulse::bench

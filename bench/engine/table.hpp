@@ -1,6 +1,7 @@
 // The rows of the Markdown table that the benchmark prints.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "engine/race.hpp"
@@ -24,6 +25,9 @@ void print(const Row& row);
 
 /// A figure's median over the turns, its 20th and 80th percentiles, and for a time its median p99.
 std::string shown(const Contender& contender, const std::string& figure);
+
+/// Prints the row that `make` gives for the contender, and then for its baseline if it has one.
+void print_for(const Contender& contender, const std::function<Row(const Contender&)>& make);
 
 enum class Ratio {
   /// The median of the ratios of turns that ran together.
