@@ -79,12 +79,24 @@ constexpr bool is_marker(cl_command_type type) {
   return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
 }
 
+template <std::size_t BlockingAt, bool IsMap, typename... Args>
+Submission submission_of(const std::tuple<Args...>& arguments) {
+  constexpr std::size_t kEventAt = sizeof...(Args) - (IsMap ? 2 : 1);
+  Submission asked{.queue = std::get<0>(arguments),
+                   .wait_count = std::get<kEventAt - 2>(arguments),
+                   .wait_list = std::get<kEventAt - 1>(arguments),
+                   .event = std::get<kEventAt>(arguments)};
+  if constexpr (BlockingAt != kNeverBlocks) asked.blocking = std::get<BlockingAt>(arguments);
+  return asked;
+}
+
 /// Passes a call of `real` to `handle`. Its arguments begin with the queue and end with the wait
 /// list and the event; the two maps add an error output, and return a pointer. `Describe` makes
 /// Operands from the arguments after the queue. For a map, `target` is where it was mapped.
 template <cl_command_type Type, std::size_t BlockingAt, typename Describe, typename Real,
           typename... Args>
-auto intercept(cl_int (*handle)(const EnqueueCall&), const Real& real, Args... args) {
+[[gnu::noinline]] auto intercept(cl_int (*handle)(const EnqueueCall&), const Real& real,
+                                 Args... args) {
   constexpr bool kIsMap = std::is_pointer_v<decltype(real(args...))>;
   constexpr std::size_t kEventAt = sizeof...(Args) - (kIsMap ? 2 : 1);
   const std::tuple arguments(args...);
@@ -110,14 +122,7 @@ auto intercept(cl_int (*handle)(const EnqueueCall&), const Real& real, Args... a
     if constexpr (kIsMap) found.target = {Memory::Kind::host, mapped};
     return found;
   };
-  EnqueueCall call{Type,
-                   {.queue = std::get<0>(arguments),
-                    .wait_count = std::get<kEventAt - 2>(arguments),
-                    .wait_list = std::get<kEventAt - 1>(arguments),
-                    .event = std::get<kEventAt>(arguments)},
-                   submit,
-                   operands};
-  if constexpr (BlockingAt != kNeverBlocks) call.asked.blocking = std::get<BlockingAt>(arguments);
+  EnqueueCall call{Type, submission_of<BlockingAt, kIsMap>(arguments), submit, operands};
   if constexpr (Type == CL_COMMAND_NDRANGE_KERNEL || Type == CL_COMMAND_TASK) {
     call.kernel = std::get<1>(arguments);
   }
@@ -229,13 +234,20 @@ template <typename Hook, auto Slot, cl_command_type Type, std::size_t BlockingAt
           typename Result, typename... Args>
 void hook_enqueue_call(Result(CL_API_CALL*& slot)(Args...)) {
   if (slot == nullptr) return;
-  slot = [](Args... args) {
+  slot = [](Args... args) -> Result {
+    if constexpr (requires { Hook::kHasShortcut; } && !std::is_pointer_v<Result>) {
+      const auto submit = [&] { return (Hook::next().*Slot)(args...); };
+      cl_int error = CL_SUCCESS;
+      if (Hook::shortcut(submission_of<BlockingAt, false>(std::tie(args...)), submit, error))
+        return error;
+    }
     return intercept<Type, BlockingAt, Describe>(Hook::enqueue, Hook::next().*Slot, args...);
   };
 }
 
 /// Sends the table's enqueue calls to `Hook::enqueue(const EnqueueCall&)`, which submits them to
 /// the table `Hook::next()`. It leaves out OpenCL 1.0's marker and barriers, whose shapes differ.
+/// A Hook with `kHasShortcut` is first offered each call, but for maps, in `Hook::shortcut`.
 template <typename Hook>
 void hook_enqueue_calls(cl_icd_dispatch& table) {
   using namespace operands;

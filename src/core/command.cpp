@@ -33,7 +33,10 @@ CommandRef adopt(cl_event event, cl_int& error) {
   const QueueRef queue = queue_of_unseen(event);
   Locked state = lock();
   if (Command* rival = tables(state).commands.find(event)) return {state, *rival};
-  CommandRef command = make_command(state, event, *queue, queue->next_position());
+  // It was enqueued before whichever command comes next.
+  const Position position =
+      queue->handle != nullptr ? queue->after_newest() : queue->next_position();
+  CommandRef command = make_command(state, event, *queue, position);
   std::ignore = retained.release();
   command->adopted = true;
   command->placement = Placement::approximate;

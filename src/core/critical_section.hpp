@@ -19,8 +19,12 @@ class CriticalSection {
   ~CriticalSection() noexcept(false) {  // NOLINT(bugprone-exception-escape)
     if (!outermost_) return;
     current_ = nullptr;
-    for (const auto& work : postponed_) work();
+    if (!postponed_.empty()) [[unlikely]]
+      run_postponed();
   }
+
+  /// An address that stands for the calling thread.
+  const void* thread() const { return &current_; }
 
   /// Calls `work` now if this thread is in no section, or if there is no memory.
   static void run_outside(const std::function<void()>& work) {
@@ -38,6 +42,10 @@ class CriticalSection {
   }
 
  private:
+  [[gnu::noinline]] void run_postponed() const {
+    for (const auto& work : postponed_) work();
+  }
+
   CriticalSection*& current_;
   const bool outermost_;
   std::vector<std::function<void()>> postponed_;

@@ -4,15 +4,13 @@
 
 #include "core/lifecycle.hpp"
 #include "core/model.hpp"
+#include "core/plain_enqueue.hpp"
 #include "core/waits.hpp"
 
 namespace clpulse::core {
 namespace {
 
 using Trust = DeviceClock::Trust;
-
-// A driver may block in a call that should not. Other threads then go on without exact positions.
-constexpr std::chrono::seconds kLongestQueueLock{1};
 
 cl_int tell_if_rejected(Queue* queue, const EnqueueCall& call, cl_int error) {
   if (error == CL_SUCCESS) return error;
@@ -29,15 +27,12 @@ bool Enqueue::blocked() const {
 }
 
 void Enqueue::lock_queue() {
-  section_.emplace();
-  lock_ = std::unique_lock(queue.enqueue_mutex, std::try_to_lock);
-  // The system's clock, because older ThreadSanitizers do not know the call for the steady one.
-  if (!lock_)
-    std::ignore = lock_.try_lock_until(std::chrono::system_clock::now() + kLongestQueueLock);
+  if (queue.enqueue_lock.lock_or_give_up(section_.emplace().thread()))
+    lock_.reset(&queue.enqueue_lock);
 }
 
 void Enqueue::unlock_queue() {
-  if (lock_) lock_.unlock();
+  lock_.reset();
   section_.reset();
 }
 
@@ -128,7 +123,7 @@ cl_int Enqueue::submit_and_record() {
   submission.event = call.has_event && needs_event ? &event_ : nullptr;
 
   position_ = queue.next_position();
-  const bool locked = lock_.owns_lock();
+  const bool locked = lock_ != nullptr;
   if (blocks) unlock_queue();
   const Instant called = detailed ? steady_now() : kAtOnce;
   const cl_int error = submit(submission);
@@ -189,6 +184,13 @@ void Enqueue::record(Instant called, bool detailed) {
   const bool prompt = queue.profiling && queue.device.load()->clock.trust() != Trust::trusted;
   core::follow(state, *command, prompt ? poller::Interest::timing : poller::Interest::record);
   engine().alert_and_unlock(state);
+}
+
+void record_plain(Queue& queue, cl_event event, Position position) noexcept try {
+  Locked state = lock();
+  make_command(state, event, queue, position).give_away();
+} catch (const std::bad_alloc&) {
+  return;
 }
 
 cl_int Driver::enqueue(Enqueue& request) { return request.submit_and_record(); }

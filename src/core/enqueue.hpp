@@ -13,7 +13,7 @@ enum class Origin : std::uint8_t {
   internal,  ///< Observers are not told of it.
 };
 
-/// One enqueue on its way down the stack of workarounds. The queue's enqueue_mutex is held.
+/// One enqueue on its way down the stack of workarounds. The queue's enqueue_lock is held.
 class Enqueue {
  public:
   Enqueue(const EnqueueCall& its_call, Queue& its_queue, Origin origin)
@@ -59,7 +59,7 @@ class Enqueue {
 
   const Origin origin_;
   std::optional<CriticalSection> section_;
-  std::unique_lock<std::recursive_timed_mutex> lock_;
+  std::unique_ptr<EnqueueLock, EnqueueLock::Unlock> lock_;
   Position position_{};
   cl_event event_ = nullptr;  // Until a record takes it over.
 };

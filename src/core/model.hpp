@@ -1,6 +1,6 @@
 // The model of queues and commands, and how the core is set up.
 //
-// Lock order, for the whole project: a queue's enqueue_mutex; the locks of workarounds, from the
+// Lock order, for the whole project: a queue's enqueue_lock; the locks of workarounds, from the
 // top of the stack down; any one lock of an observer or the library; and last the model's, which is
 // also the engine's. None of the program's code runs under any of them (critical_section.hpp).
 #pragma once
@@ -15,6 +15,7 @@
 #include "core/driver.hpp"
 #include "core/observer.hpp"
 #include "core/queue.hpp"
+#include "core/queue_cache.hpp"
 #include "poller/engine.hpp"
 
 namespace clpulse::core {
@@ -55,6 +56,7 @@ struct Tables {
 class Model {
  public:
   poller::Engine engine{{.patience = setup().callback_patience}};
+  QueueCache queue_cache;
   Tables& tables(Locked& /*state*/) { return tables_; }
 
  private:

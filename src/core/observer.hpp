@@ -41,7 +41,7 @@ class Observer {
   virtual void start(cl_icd_dispatch& /*table*/) {}
 
   virtual void enqueuing(Queue& /*queue*/) {}
-  /// The queue's enqueue_mutex is held. A command's `ended` comes after this.
+  /// The queue's enqueue_lock is held. A command's `ended` comes after this.
   virtual void enqueued(Command& /*command*/, const EnqueueCall& /*call*/,
                         std::span<const CommandRef> /*wait_list*/) {}
   /// `queue` is null if the handle was bad.

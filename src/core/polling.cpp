@@ -1,6 +1,7 @@
 // What the poller asks of a queue.
 
 #include "core/callbacks.hpp"
+#include "core/critical_section.hpp"
 #include "core/model.hpp"
 #include "core/times.hpp"
 
@@ -9,6 +10,7 @@ namespace {
 
 // It may come after the record has gone, so it finds that by the event.
 void CL_CALLBACK on_hint(cl_event event, cl_int /*status*/, void* /*data*/) {
+  if (CriticalSection::current() != nullptr) poller::this_thread().is_client = true;
   Locked state = lock();
   Command* command = tables(state).commands.find(event);
   if (command == nullptr) return;

@@ -1,22 +1,12 @@
 #include "core/queue.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "common/invariant.hpp"
 #include "core/model.hpp"
 
 namespace clpulse::core {
 namespace {
-
-// Counts the program's last releases, after which a handle may come to mean another queue.
-enum class Epoch : std::uint64_t {};
-std::atomic<std::uint64_t> last_releases = 0;
-
-Epoch current_epoch() {
-  return Epoch{last_releases.load(std::memory_order_relaxed) +
-               os::forks.load(std::memory_order_relaxed)};
-}
 
 Queue* find_in_table(Locked& state, cl_command_queue handle) {
   const auto found = tables(state).queues.find(handle);
@@ -68,25 +58,10 @@ cl_int stop_using_handle(Locked& state, Queue& queue) {
 }  // namespace
 
 Queue* program_queue(cl_command_queue handle) {
-  struct Remembered {
-    cl_command_queue handle = nullptr;
-    Queue* queue = nullptr;
-    Epoch epoch{};
-  };
-  constexpr int kSlotBits = 5;
-  thread_local std::array<Remembered, 1 << kSlotBits> remembered;
-  const std::uint64_t hash = std::bit_cast<std::uintptr_t>(handle) * 0x9E3779B97F4A7C15;
-  Remembered& entry = remembered[hash >> (64 - kSlotBits)];
-  const Epoch epoch = current_epoch();
-  if (entry.handle == handle && entry.epoch == epoch) [[likely]] {
-    return entry.queue;
-  }
-  poller::this_thread().is_client = true;
+  if (Queue* cached = os::per_process<Model>().queue_cache.find(handle)) return cached;
   Locked state = lock();
   Queue* queue = find_in_table(state, handle);
-  if (queue == nullptr || queue->program_references == 0) return nullptr;
-  entry = {handle, queue, epoch};
-  return queue;
+  return queue != nullptr && queue->program_references != 0 ? queue : nullptr;
 }
 
 QueueRef find_queue(cl_command_queue handle) {
@@ -129,9 +104,12 @@ Queue* add_program_queue(cl_command_queue handle) {
   std::unique_ptr<Queue> queue = ask_driver_about(handle);
   if (queue == nullptr) return nullptr;
   queue->program_references = queue->handle_users = 1;
+  if (queue->profiling || !observers().empty()) queue->plain = false;
   Locked state = lock();
   queue->number = ++tables(state).queues_made;
-  return enter_in_table(state, std::move(queue)).give_away();
+  Queue* entered = enter_in_table(state, std::move(queue)).give_away();
+  os::per_process<Model>().queue_cache.insert(handle, *entered);
+  return entered;
 }
 
 cl_int retain_queue(cl_command_queue handle) {
@@ -153,7 +131,7 @@ cl_int release_queue(cl_command_queue handle) {
     return cl().clReleaseCommandQueue(handle);
   }
   remove_from_table(state, *queue);
-  ++last_releases;
+  os::per_process<Model>().queue_cache.erase(handle);
   --queue->references;
   state.unlock();
   forget_last_work(*queue);

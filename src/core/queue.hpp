@@ -1,12 +1,12 @@
 // The one record of a command queue.
 #pragma once
 
-#include <mutex>
 #include <set>
 
 #include "common/function_ref.hpp"
 #include "core/blockers.hpp"
 #include "core/device.hpp"
+#include "core/enqueue_lock.hpp"
 #include "os/process.hpp"
 
 namespace clpulse::core {
@@ -38,6 +38,8 @@ class Queue final : public poller::Track {
 
   // What workarounds may set in Driver::prepare.
 
+  /// A command that neither blocks nor waits for anything may go past the workarounds.
+  std::atomic<bool> plain = true;
   bool follows_all = false;
   bool overtakes_blocked = false;     ///< Later commands pass one that waits for a user event.
   bool markers_wait_for_all = false;  ///< Even with a wait list.
@@ -45,18 +47,20 @@ class Queue final : public poller::Track {
   /// For workarounds: no command up to here can still be running.
   std::atomic<Position> finished_through = Position::none;
 
-  /// Held across an enqueue, so that positions are in the driver's order.
-  std::recursive_timed_mutex enqueue_mutex;
+  EnqueueLock enqueue_lock;
   std::atomic<Position> newest = Position::none;
   /// The newest position that the program has flushed.
   std::atomic<Position> flushed = Position::none;
   std::atomic<bool> has_upstream = false;
 
+  Position after_newest() const {
+    return Position{static_cast<std::uint64_t>(newest.load(std::memory_order_relaxed)) + 1};
+  }
+  /// Under enqueue_lock, or under the model's lock if there is no handle.
   Position next_position() {
-    Position last = newest.load(std::memory_order_relaxed);
-    const auto after = [&] { return Position{static_cast<std::uint64_t>(last) + 1}; };
-    while (!newest.compare_exchange_weak(last, after())) continue;
-    return after();
+    const Position next = after_newest();
+    newest.store(next, std::memory_order_relaxed);
+    return next;
   }
   /// Whether the driver's queue can be used.
   bool usable() const { return has_handle.load(std::memory_order_relaxed); }
@@ -99,7 +103,7 @@ class Queue final : public poller::Track {
 
 // Those that make a record throw std::bad_alloc.
 
-/// Takes no lock. Null unless the program made the queue through us. The answer is good for as long
+/// Null unless the program made the queue through us. The answer is good for as long
 /// as the program holds the handle.
 Queue* program_queue(cl_command_queue handle);
 /// Empty if there is no record. It does not use the handle.

@@ -7,6 +7,7 @@
 #include "core/enqueue.hpp"
 #include "core/lifecycle.hpp"
 #include "core/model.hpp"
+#include "core/plain_enqueue.hpp"
 #include "core/times.hpp"
 #include "core/waits.hpp"
 #include "layer/hooks.hpp"
@@ -19,6 +20,11 @@ using core::cl;
 struct EnqueueHook {
   static const cl_icd_dispatch& next() { return cl(); }
   static constexpr auto enqueue = core::enqueue;
+  static constexpr bool kHasShortcut = true;
+  [[gnu::always_inline]] static bool shortcut(const Submission& asked, const auto& submit,
+                                              cl_int& error) {
+    return core::enqueue_plain(asked, submit, error);
+  }
 };
 
 // The three calls from OpenCL 1.0 have shapes of their own. Bad arguments are left to the driver.

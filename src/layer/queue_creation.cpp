@@ -71,6 +71,7 @@ cl_int set_queue_property(cl_command_queue handle, cl_command_queue_properties p
   if (error != CL_SUCCESS || !queue) return error;
   if (old != nullptr && queue->hides_profiling) *old &= ~kProfiling;
   if ((properties & kProfiling) != 0) {
+    queue->plain = false;
     queue->hides_profiling = hide;
     if (!hide) queue->profiling = enable != CL_FALSE;
   }

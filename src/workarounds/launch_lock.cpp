@@ -10,6 +10,11 @@ class LaunchLock final : public core::Workaround {
  public:
   using Workaround::Workaround;
 
+  void prepare(core::Queue& queue) override {
+    queue.plain = false;
+    Workaround::prepare(queue);
+  }
+
   cl_int enqueue(core::Enqueue& request) override {
     std::unique_lock lock(mutex_, std::defer_lock);
     if (request.call.kernel != nullptr) lock.lock();

@@ -12,6 +12,11 @@ class SeparateBatches final : public core::Workaround {
  public:
   using Workaround::Workaround;
 
+  void prepare(core::Queue& queue) override {
+    queue.plain = false;
+    Workaround::prepare(queue);
+  }
+
   cl_int enqueue(core::Enqueue& request) override {
     if (is_marker(request.call.type) || request.call.asked.blocking != CL_FALSE ||
         (!request.wait_list.empty() && request.blocked())) {

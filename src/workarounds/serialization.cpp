@@ -142,7 +142,7 @@ class Serialization final : public core::Workaround {
   // Waits sleep on the poller, which must therefore know every command.
   void prepare(core::Queue& queue) override {
     queue.follows_all = queue.keeps_handle = true;
-    queue.hints_allowed = false;
+    queue.plain = queue.hints_allowed = false;
     if (core::Device* device = queue.device)
       device->clock.distrust(core::DeviceClock::Trust::suspect);
     Workaround::prepare(queue);
