@@ -151,6 +151,19 @@ class Groups {
             {.processes = 10, .turns = 10, .warm_up = true, .one_core = true});
   }
 
+  void unrelated() {
+    const Schedule schedule{.processes = 5, .turns = 2};
+    for (const auto& [kind, work] : {std::pair{"user-events", "A user event"},
+                                     {"destructors", "A destructor"},
+                                     {"queues", "A user event, beside other queues"}}) {
+      Contender many{layer(), {"unrelated", kind, "10000"}};
+      Contender few{layer(), {"unrelated", kind, "1000"}};
+      race({&many, &few}, schedule);
+      print_ratio(work + std::string(": 10,000 pending elsewhere, against 1,000"), many, few,
+                  schedule, 1.5);
+    }
+  }
+
   void memory() {
     Contender ours{layer(), {"backlog", "callbacks", "1000000", "1", "1"}};
     Contender bare{{}, {"backlog", "none", "1000000", "1", "1"}};
@@ -236,6 +249,7 @@ void measure(const Words& arguments) {
       {"idling", [&] { groups.idling(); }},
       {"sleeping", [&] { groups.sleeping(); }},
       {"growth", [&] { groups.growth(); }},
+      {"unrelated", [&] { groups.unrelated(); }},
       {"memory", [&] { groups.memory(); }},
       {"reports", [&] { groups.reports(); }}};
   std::string usage =

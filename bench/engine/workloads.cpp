@@ -255,7 +255,7 @@ long sleeps_so_far() {
 Figures idling(Stage& stage) {
   cl_command_queue queue = stage.queue();
   Counter counter;
-  const Held gate = stage.rig.gate();
+  const Held gate = stage.rig.user_event();
   enqueue_backlog({queue}, gate, 10000, &counter);
   const Stopwatch stopwatch;
   std::this_thread::sleep_for(1s);
@@ -285,7 +285,7 @@ Figures backlog(Stage& stage) {
   // Small backlogs reuse their memory, so large ones do too: page faults are not our cost.
   mallopt(M_TRIM_THRESHOLD, -1);
   while (costs.size() * size < std::stoul(stage.arguments.at(4))) {
-    const Held gate = stage.rig.gate();
+    const Held gate = stage.rig.user_event();
     const double heap = costs.empty() ? heap_bytes() : 0;
     const double began = now();
     enqueue_backlog(stage.queues, gate, size, with_callbacks ? &counter : nullptr);
@@ -298,6 +298,44 @@ Figures backlog(Stage& stage) {
     costs.push_back((enqueuing + now() - opened) / static_cast<double>(size));
   }
   return {{"cost", mean(costs)}, {"bytes", bytes}};
+}
+
+// unrelated user-events|destructors|queues PENDING: microseconds for each call, while that many
+// commands with callbacks wait elsewhere: on one queue of either order, or on a queue each.
+Figures unrelated(Stage& stage) {
+  constexpr int kCalls = 1000;
+  const std::string& kind = stage.arguments.at(1);
+  const std::size_t pending = std::stoul(stage.arguments.at(2));
+  cl_command_queue busy = stage.queue();
+  const Held held_back = stage.rig.user_event();
+  Counter waiting;
+  waiting.expect(pending);
+  for (std::size_t i = 0; i < pending; ++i) {
+    cl_command_queue queue =
+        stage.queue(kind == "queues" ? 1 + i : 1,
+                    kind == "destructors" ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+    waiting.count(Held(stage.rig.tiny(queue, {held_back})));
+  }
+  std::this_thread::sleep_for(500ms);  // The first polls of new work are frequent.
+  Counter counter;
+  const Stopwatch stopwatch;
+  for (int call = 0; call < kCalls; ++call) {
+    if (kind == "destructors") {
+      cl_mem memory = clCreateBuffer(stage.rig.context, CL_MEM_READ_WRITE, 4, nullptr, nullptr);
+      clSetMemObjectDestructorCallback(memory, [](cl_mem, void*) {}, nullptr);
+      clReleaseMemObject(memory);
+      continue;
+    }
+    const Held user_event = stage.rig.user_event();
+    counter.expect(1);
+    counter.count(Held(stage.rig.tiny(busy, {user_event})));
+    ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
+    counter.await();
+  }
+  const double cost = stopwatch.wall() / kCalls;
+  ok(clSetUserEventStatus(held_back, CL_COMPLETE), "clSetUserEventStatus");
+  waiting.await();
+  return {{"cost", cost}};
 }
 
 // The heap after a million commands, less the heap after a tenth of them, in kB.
@@ -329,9 +367,9 @@ std::vector<std::string> scatter_heap() {
 
 void serve_workload(const Arguments& arguments, const std::function<void(const Turn&)>& serve) {
   const std::map<std::string, Figures (*)(Stage&)> workloads{
-      {"stream", stream},   {"reported", reported},  {"round-trips", round_trips},
-      {"delays", delays},   {"finishes", finishes},  {"idling", idling},
-      {"backlog", backlog}, {"endurance", endurance}};
+      {"stream", stream},   {"reported", reported},   {"round-trips", round_trips},
+      {"delays", delays},   {"finishes", finishes},   {"idling", idling},
+      {"backlog", backlog}, {"endurance", endurance}, {"unrelated", unrelated}};
   const std::vector<std::string> clutter = scatter_heap();
   const std::vector<cl_device_id> devices = doctor::all_devices();
   if (devices.empty()) throw std::runtime_error("no OpenCL device; install pocl-opencl-icd");

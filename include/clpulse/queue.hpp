@@ -63,15 +63,15 @@ class CLPULSE_API Queue {
   Event record_event(Event event = {}) const;
 
   /// Holds back later commands until what `event` captures now has ended. It may come from another
-  /// context or process; that needs a gate, and throws UnsupportedError on a driver that cannot
-  /// honour one. Throws CommandError if the work has already failed.
+  /// context or process; that needs a user event, and throws UnsupportedError on a driver that
+  /// cannot honour one. Throws CommandError if the work has already failed.
   void wait_event(const Event& event) const;
   void wait_event(const Command& command) const;
 
   /// Calls `function` on a completion thread after the commands so far, and holds back later ones
   /// until it returns, so it must not wait for those. It is skipped if an earlier command fails. An
   /// exception from it is reported on standard error, and the queue goes on. Throws
-  /// UnsupportedError on a driver that cannot honour a gate.
+  /// UnsupportedError on a driver that cannot honour a user event.
   void enqueue_host_function(std::function<void()> function) const;
   /// The same for a closure that can only be moved.
   template <std::invocable Function>

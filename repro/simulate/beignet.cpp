@@ -49,7 +49,7 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
     return;
   }
   if (event->queue->references == 0)
-    call.hazard("a gate opens after its command's queue was released");
+    call.hazard("a user event is set after its command's queue was released");
   cl_event marker = nullptr;
   real.clEnqueueMarkerWithWaitList(event->queue->handle, static_cast<cl_uint>(dependencies.size()),
                                    dependencies.empty() ? nullptr : dependencies.data(), &marker);

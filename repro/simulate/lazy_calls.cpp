@@ -196,7 +196,7 @@ cl_int release_event(cl_event handle) {
   if (event == nullptr) return real().clReleaseEvent(handle);
   call.advance(event);
   if (--event->references == 0 && !event->unset_user_events.empty()) {
-    call.hazard("a gated command's event is released before its gate opens");
+    call.hazard("a blocked command's event is released before its user event is set");
   }
   call.forget_if_unused(event);
   return CL_SUCCESS;

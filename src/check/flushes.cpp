@@ -130,26 +130,31 @@ Holding* judge_reaction(Unflushed& state, const Queue& queue) {
   return &holding;
 }
 
+// With `helping`, also those that still lack a flush. True if nothing is left to remember.
+bool release_callbacks(const Unflushed& state, Holding& holding, bool helping) {
+  auto& held = holding.callbacks;
+  if (helping) {
+    holding.helped = core::share(*held.back().command);
+    holding.reaction = os::is_blocked(holding.thread) ? kReactionOfBlocked : kReactionOfBusy;
+  }
+  for (; !held.empty() && (helping || missing_flush(state, *held.front().command) == nullptr);
+       held.pop_front()) {
+    core::register_callback(*held.front().command, held.front().callback);
+  }
+  if (holding.helped && missing_flush(state, *holding.helped) == nullptr) holding.helped = {};
+  return held.empty() && !holding.helped;
+}
+
 // True if any are still held.
 bool release_callbacks(Unflushed& state, FunctionRef<bool(const Holding&)> overdue) {
   bool any_held = false;
-  for (auto& [queue, holding] : state.holdings) {
-    auto& held = holding.callbacks;
-    const bool helping = !held.empty() && overdue(holding);
-    if (helping) {
-      holding.helped = core::share(*held.back().command);
-      holding.reaction = os::is_blocked(holding.thread) ? kReactionOfBlocked : kReactionOfBusy;
-    }
-    for (; !held.empty() && (helping || missing_flush(state, *held.front().command) == nullptr);
-         held.pop_front()) {
-      core::register_callback(*held.front().command, held.front().callback);
-    }
-    if (holding.helped && missing_flush(state, *holding.helped) == nullptr) holding.helped = {};
-    any_held = any_held || !held.empty();
+  for (auto entry = state.holdings.begin(); entry != state.holdings.end();) {
+    Holding& holding = entry->second;
+    const bool helping = !holding.callbacks.empty() && overdue(holding);
+    const bool spent = release_callbacks(state, holding, helping);
+    any_held = any_held || !holding.callbacks.empty();
+    entry = spent ? state.holdings.erase(entry) : std::next(entry);
   }
-  std::erase_if(state.holdings, [](const auto& entry) {
-    return entry.second.callbacks.empty() && !entry.second.helped;
-  });
   return any_held;
 }
 
@@ -171,7 +176,11 @@ void note_wait_list(Command& command, std::span<const CommandRef> wait_list) {
 
 void note_flush(const Queue& queue) {
   const LockedUnflushed state;
-  judge_reaction(*state, queue);
+  Holding* own = judge_reaction(*state, queue);
+  if (state->waits.empty()) {  // No other queue can be affected.
+    if (own != nullptr && release_callbacks(*state, *own, false)) state->holdings.erase(&queue);
+    return;
+  }
   while (!state->waits.empty() && is_flushed(*state->waits.front().needed))
     state->waits.pop_front();
   release_callbacks(*state, [](const Holding&) { return false; });

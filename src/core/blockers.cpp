@@ -53,7 +53,7 @@ void Blockers::add_command(Position position, cl_command_type type,
   const auto node = std::make_shared<Node>(Node{this, position, causes.size()});
   for (Node* cause : causes) cause->dependents.push_back(node);
   (orders_everything() || type == CL_COMMAND_BARRIER ? barriers_ : others_).emplace(position, node);
-  if (whole_queue && type == CL_COMMAND_MARKER) newest_full_marker_ = position;
+  if (whole_queue) newest_full_marker_ = position;
   publish();
 }
 

@@ -64,7 +64,7 @@ class Blockers {
   /// These hold back all later commands: any on an in-order queue, and barriers on another.
   Nodes barriers_;
   Nodes others_;
-  /// The newest of `others_` that waits for all before it.
+  /// The newest marker or barrier that waits for all before it.
   Position newest_full_marker_{};
   std::atomic<bool> any_ = false;
 };

@@ -120,6 +120,7 @@ cl_int set_user_event(cl_event event, cl_int status) {
   state->ledger.hurry(*command);
   if (state->stopped && command->stage == Command::Stage::pending) state->resume();
   engine().alert_and_unlock(state);
+  command->queue().driver.unblocked();
   for (Observer* observer : observers()) observer->user_event_set(*command, began);
   return error;
 }

@@ -27,6 +27,8 @@ class Driver {
   /// `events` are the commands' own.
   virtual cl_int wait(std::span<const CommandRef> commands, const cl_event* events);
   virtual cl_int set_user_event(cl_event event, cl_int status);
+  /// The commands that a user event held up are no longer counted as blocked.
+  virtual void unblocked() {}
   /// The program has given up its last reference.
   virtual void released(Queue& /*queue*/) {}
   /// The polling thread has seen the command fail.
@@ -50,6 +52,7 @@ class Workaround : public Driver {
   cl_int set_user_event(cl_event event, cl_int status) override {
     return next_->set_user_event(event, status);
   }
+  void unblocked() override { next_->unblocked(); }
   void released(Queue& queue) override { next_->released(queue); }
   void failed(Command& command) override { next_->failed(command); }
   void destroyed(const std::function<void()>& callback) override { next_->destroyed(callback); }

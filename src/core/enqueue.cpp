@@ -12,6 +12,11 @@ namespace {
 
 using Trust = DeviceClock::Trust;
 
+bool is_write(cl_command_type type) {
+  return type == CL_COMMAND_WRITE_BUFFER || type == CL_COMMAND_WRITE_BUFFER_RECT ||
+         type == CL_COMMAND_WRITE_IMAGE;
+}
+
 cl_int tell_if_rejected(Queue* queue, const EnqueueCall& call, cl_int error) {
   if (error == CL_SUCCESS) return error;
   for (Observer* observer : observers()) observer->rejected(queue, call, error);
@@ -101,8 +106,12 @@ cl_int Enqueue::run_blocking() {
     error = command ? queue.driver.wait({&command, 1}, &command->event)
                     : cl().clWaitForEvents(1, &event_);
   }
-  if (queue.ordered && error == CL_SUCCESS) wait.drain_queue(queue, position_, false);
-  wait.drain_commands(error == CL_SUCCESS);
+  // A driver may copy a write's data aside, and return before the commands ahead have run.
+  const bool may_be_pending = submission.blocking != CL_FALSE && is_write(call.type);
+  if (queue.ordered && error == CL_SUCCESS) {
+    wait.drain_queue({.track = &queue, .through = position_, .only_ended = may_be_pending});
+  }
+  wait.drain_commands(error == CL_SUCCESS && !may_be_pending);
   return error;
 }
 
@@ -122,8 +131,8 @@ cl_int Enqueue::submit_and_record() {
   const bool detailed = follow || (timed && marker && wanted);
   submission.event = call.has_event && needs_event ? &event_ : nullptr;
 
-  position_ = queue.next_position();
   const bool locked = lock_ != nullptr;
+  position_ = locked ? queue.next_position() : queue.next_position_unlocked();
   if (blocks) unlock_queue();
   const Instant called = detailed ? steady_now() : kAtOnce;
   const cl_int error = submit(submission);

@@ -124,7 +124,8 @@ cl_int release_queue(cl_command_queue handle) {
   const QueueRef queue = find_queue(handle);
   if (!queue || !queue->usable()) return cl().clReleaseCommandQueue(handle);
   // A release flushes, but some drivers see to that only at the very last, which we may put off.
-  flush_as_program(*queue, queue->flushed.load() != queue->newest.load());
+  // A wait counts as a flush, although on those that need following it may not have been one.
+  flush_as_program(*queue, queue->follows_all || queue->flushed.load() != queue->newest.load());
   Locked state = lock();
   if (queue->program_references == 0 || --queue->program_references != 0) {
     state.unlock();
@@ -154,6 +155,17 @@ void release(Locked& state, Queue& queue) {
   state.lock();
 }
 
+HandleUse::HandleUse(Queue& queue) : queue_(queue) {
+  const Locked state = lock();
+  counted_ = queue.usable();
+  if (counted_) ++queue.handle_users;
+}
+
+HandleUse::~HandleUse() {
+  Locked state = lock();
+  if (counted_) stop_using_handle(state, queue_);
+}
+
 cl_int flush(Locked& state, Queue& queue, bool itself) {
   const os::NoCancellation no_cancellation;
   while (!queue.upstream.empty()) {
@@ -176,7 +188,10 @@ cl_int flush(Locked& state, Queue& queue, bool itself) {
 
 cl_int flush_as_program(Queue& queue, bool itself) {
   if (queue.handle == nullptr) return CL_SUCCESS;
-  queue.flushed.store(queue.newest.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  const Position newest = queue.newest.load(std::memory_order_relaxed);
+  for (Position known = queue.flushed.load(std::memory_order_relaxed); known < newest;) {
+    if (queue.flushed.compare_exchange_weak(known, newest, std::memory_order_relaxed)) break;
+  }
   for (Observer* observer : observers()) observer->flushed(queue);
   if (!itself && !queue.has_upstream) return CL_SUCCESS;
   Locked state = lock();

@@ -62,6 +62,13 @@ class Queue final : public poller::Track {
     newest.store(next, std::memory_order_relaxed);
     return next;
   }
+  /// For a thread that has given up on enqueue_lock.
+  Position next_position_unlocked() {
+    Position known = newest.load();
+    const auto next = [&] { return Position{static_cast<std::uint64_t>(known) + 1}; };
+    while (!newest.compare_exchange_weak(known, next())) continue;
+    return next();
+  }
   /// Whether the driver's queue can be used.
   bool usable() const { return has_handle.load(std::memory_order_relaxed); }
 
@@ -69,7 +76,7 @@ class Queue final : public poller::Track {
 
   std::size_t references = 1;
   std::size_t program_references = 0;  ///< Zero if it was not seen being made.
-  /// The program, and flushes under way. When none is left the handle is released.
+  /// The program, and calls under way. When none is left the handle is released.
   std::size_t handle_users = 0;
   bool keeps_handle = false;  ///< Until the record goes, instead.
   std::atomic<bool> has_handle = false;
@@ -117,6 +124,19 @@ QueueRef stand_in_queue(cl_command_queue handle, cl_context context);
 Queue* add_program_queue(cl_command_queue handle);
 cl_int retain_queue(cl_command_queue handle);
 cl_int release_queue(cl_command_queue handle);
+
+/// Keeps the driver's queue through a call, during which a callback may make the last release.
+class HandleUse {
+ public:
+  explicit HandleUse(Queue& queue);
+  HandleUse(const HandleUse&) = delete;
+  HandleUse& operator=(const HandleUse&) = delete;
+  ~HandleUse();
+
+ private:
+  Queue& queue_;
+  bool counted_ = false;
+};
 
 /// Flushes every queue that this one waits on, and with `itself` this one too. It may drop the
 /// lock.

@@ -25,9 +25,10 @@ ProgramWait::~ProgramWait() {
   }
 }
 
-void ProgramWait::drain_queue(Queue& queue, Position through, bool whole_queue) const {
+void ProgramWait::drain_queue(poller::Scope scope) const {
+  scope.began = began_;
   Locked state = lock();
-  engine().drain(state, {began_, &queue, through, nullptr, whole_queue});
+  engine().drain(state, scope);
 }
 
 void ProgramWait::drain_commands(bool succeeded) const {
@@ -66,12 +67,13 @@ cl_int wait_for_events(cl_uint count, const cl_event* events) {
 cl_int finish(cl_command_queue handle) {
   const QueueRef queue = hold_queue(handle);
   if (!queue) return cl().clFinish(handle);
+  const HandleUse use(*queue);
   flush_as_program(*queue, false);
   const ProgramWait wait("clFinish", queue.get(), {});
   const Position newest = queue->newest;
   const cl_int error = queue->driver.finish(*queue);
   if (error != CL_SUCCESS) return error;
-  wait.drain_queue(*queue, newest, true);
+  wait.drain_queue({.track = queue.get(), .through = newest, .whole_queue = true});
   await_deferred_work_briefly();
   if (!queue->profiling) return error;
   Locked state = lock();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/observer.hpp"
+#include "poller/drain.hpp"
 
 namespace clpulse::core {
 
@@ -16,7 +17,7 @@ class ProgramWait {
   ~ProgramWait();
 
   /// These drain the callbacks that were registered before the wait began.
-  void drain_queue(Queue& queue, Position through, bool whole_queue) const;
+  void drain_queue(poller::Scope scope) const;
   void drain_commands(bool succeeded) const;
 
  private:

@@ -23,9 +23,9 @@ void own_thread(Rig& rig) {
   on_complete(ended, note_thread);
   ok(clFinish(queue), "clFinish");
   on_complete(ended, note_thread);
-  const Held gate = rig.gate();
-  on_complete(gate, note_thread);
-  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  const Held user_event = rig.user_event();
+  on_complete(user_event, note_thread);
+  ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
   expect(log.await(3, "a callback never fired") == std::vector{0, 0, 0},
          "a callback ran inside one of the program's calls");
 }
@@ -94,7 +94,7 @@ void exit_in_callback(Rig& rig) {
   Log().await(1, "the process did not exit");
 }
 
-void waits_cover(Rig& rig) {
+void waits_drain(Rig& rig) {
   cl_command_queue queue = rig.queue();
   cl_uint word = 0;
   const std::vector<std::pair<const char*, std::function<cl_int(cl_event)>>> waits{
@@ -164,7 +164,7 @@ void destructor_order(Rig& rig) {
          "the destructor callback came first");
 }
 
-void exit_covers(Rig& rig) {
+void exit_drains(Rig& rig) {
   static std::atomic<bool> ran = false;
   cl_command_queue queue = rig.queue();
   const Held event = rig.slow(queue);
@@ -185,10 +185,10 @@ Bodies callback_thread_scenarios() {
           {"blocking-callback", blocking_callback},
           {"slow-callback", slow_callback},
           {"exit-in-callback", exit_in_callback},
-          {"waits-cover", waits_cover},
+          {"waits-cover", waits_drain},
           {"lock-across-wait", lock_across_wait},
           {"destructor-order", destructor_order},
-          {"exit-covers", exit_covers}};
+          {"exit-covers", exit_drains}};
 }
 
 }  // namespace clpulse::doctor

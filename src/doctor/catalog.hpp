@@ -27,7 +27,7 @@ inline constexpr auto kScenarios = std::to_array<Scenario>({
     {"flushed-callback", 1, Basis::specification, "a callback fires after a flush",
      "wait on the event, or poll its status"},
     {"reverse-registration", 1, Basis::specification,
-     "a callback can open the gate of a later command",
+     "a callback can set the user event of a later command",
      "set user events from a thread of your own"},
     {"late-callback", 2, Basis::specification, "a callback registered after the end fires",
      "register before the flush"},

@@ -49,12 +49,12 @@ void cross_queue(Rig& rig) {
 void reverse_registration(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
-  const Held gate = rig.gate();
+  const Held user_event = rig.user_event();
   const Held first = rig.slow(queue);
-  const Held second = rig.tiny(queue, {gate});
+  const Held second = rig.tiny(queue, {user_event});
   on_complete(second, log.status());
   on_complete(first, [&](cl_int) {
-    ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+    ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
     log.add(clFlush(queue));
   });
   ok(clFlush(queue), "clFlush");
@@ -75,14 +75,14 @@ void late_callback(Rig& rig) {
 void failure_callbacks(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
-  const Held gate = rig.gate();
-  const Held dependent = rig.tiny(queue, {gate});
-  on_complete(gate, log.status());
+  const Held user_event = rig.user_event();
+  const Held dependent = rig.tiny(queue, {user_event});
+  on_complete(user_event, log.status());
   on_complete(dependent, log.status());
-  cl_event released = rig.tiny(queue, {gate});
+  cl_event released = rig.tiny(queue, {user_event});
   on_complete(released, log.status());
   clReleaseEvent(released);
-  ok(clSetUserEventStatus(gate, kFailure), "clSetUserEventStatus");
+  ok(clSetUserEventStatus(user_event, kFailure), "clSetUserEventStatus");
   ok(clFlush(queue), "clFlush");
   expect_failures(log.await(3, "a callback of a failed event never fired"));
   clFinish(queue);
@@ -91,20 +91,20 @@ void failure_callbacks(Rig& rig) {
 
 void failure_status(Rig& rig) {
   Log log;
-  const Held gate = rig.gate();
-  ok(clSetUserEventStatus(gate, kFailure), "clSetUserEventStatus");
-  on_complete(gate, log.status());
+  const Held user_event = rig.user_event();
+  ok(clSetUserEventStatus(user_event, kFailure), "clSetUserEventStatus");
+  on_complete(user_event, log.status());
   expect_values(log.await(1, kNeverFired), {kFailure}, "the statuses");
 }
 
 void behind_failure(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
-  const Held gate = rig.gate();
-  ok(clSetUserEventStatus(gate, kFailure), "clSetUserEventStatus");
+  const Held user_event = rig.user_event();
+  ok(clSetUserEventStatus(user_event, kFailure), "clSetUserEventStatus");
   cl_event event = nullptr;
   const cl_int refusal =
-      clEnqueueCopyBuffer(queue, rig.source, rig.target, 0, 0, 4, 1, gate.list(), &event);
+      clEnqueueCopyBuffer(queue, rig.source, rig.target, 0, 0, 4, 1, user_event.list(), &event);
   if (refusal == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) return;
   ok(refusal, "clEnqueueCopyBuffer");
   const Held dependent = event;
@@ -136,9 +136,9 @@ void released_early(Rig& rig) {
   });
   expect_values(log.await(2, kNeverFired), {0, 0}, "the results");
 
-  cl_event gate = rig.gate();
-  on_complete(gate, [&log, gate](cl_int) { log.add(clReleaseEvent(gate)); });
-  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  cl_event user_event = rig.user_event();
+  on_complete(user_event, [&log, user_event](cl_int) { log.add(clReleaseEvent(user_event)); });
+  ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
   expect_values(log.await(3, kNeverFired), {0, 0, 0}, "the results");
 }
 
@@ -164,8 +164,8 @@ void callback_chain(Rig& rig) {
 std::vector<int> fire_all_states(Rig& rig, Log& statuses) {
   cl_command_queue queue = rig.queue();
   Log order;
-  const Held gate = rig.gate();
-  const Held event = rig.tiny(queue, {gate});
+  const Held user_event = rig.user_event();
+  const Held event = rig.tiny(queue, {user_event});
   int number = 0;
   for (const cl_int state :
        {CL_COMPLETE, CL_RUNNING, CL_SUBMITTED, CL_COMPLETE, CL_RUNNING, CL_SUBMITTED}) {
@@ -174,7 +174,7 @@ std::vector<int> fire_all_states(Rig& rig, Log& statuses) {
       order.add(id);
     });
   }
-  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
   ok(clFinish(queue), "clFinish");
   return order.await(6, "a callback for a skipped state never fired");
 }
@@ -207,14 +207,14 @@ void queue_order(Rig& rig) {
 void out_of_order(Rig& rig) {
   cl_command_queue queue = rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   Log log;
-  const Held gate = rig.gate();
-  const Held stuck = rig.tiny(queue, {gate});
+  const Held user_event = rig.user_event();
+  const Held stuck = rig.tiny(queue, {user_event});
   on_complete(stuck, log.noting(2));
   const Held free = rig.slow(queue);
   on_complete(free, log.noting(1));
   ok(clFlush(queue), "clFlush");
-  log.await(1, "a gated command held back another's callback");
-  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  log.await(1, "a blocked command held back another's callback");
+  ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
   ok(clFlush(queue), "clFlush");
   expect_values(log.await(2, kNeverFired), {1, 2}, "the turns");
 }

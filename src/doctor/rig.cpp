@@ -100,7 +100,7 @@ cl_command_queue Rig::queue(cl_command_queue_properties properties) {
   return queues_.emplace_back(new_queue(properties));
 }
 
-cl_event Rig::gate() const {
+cl_event Rig::user_event() const {
   cl_int error = CL_SUCCESS;
   cl_event event = clCreateUserEvent(context, &error);
   ok(error, "clCreateUserEvent");

@@ -49,7 +49,7 @@ class Rig {
   cl_command_queue new_queue(cl_command_queue_properties properties = 0) const;
   /// Released with the rig.
   cl_command_queue queue(cl_command_queue_properties properties = 0);
-  cl_event gate() const;
+  cl_event user_event() const;
   cl_mem buffer(std::size_t bytes);
 
   /// `count`, built and launched once, which adds one to each word of `target`.

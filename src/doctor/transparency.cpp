@@ -20,11 +20,11 @@ void error_codes(Rig& rig) {
   };
   const auto ignore = [](cl_event, cl_int, void*) {};
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held user_event = rig.user_event();
   const Rig other(rig.device);
-  const Held foreign = other.gate();
-  const std::array<cl_event, 2> mixed{gate, foreign};
-  const std::array<cl_event, 2> with_null{gate, nullptr};
+  const Held foreign = other.user_event();
+  const std::array<cl_event, 2> mixed{user_event, foreign};
+  const std::array<cl_event, 2> with_null{user_event, nullptr};
   cl_uint word = 0;
   const auto read = [&](std::size_t offset, cl_uint count, const cl_event* waits) {
     return clEnqueueReadBuffer(queue, rig.source, CL_TRUE, offset, sizeof word, &word, count, waits,
@@ -33,24 +33,24 @@ void error_codes(Rig& rig) {
 
   gives("a callback on no event", clSetEventCallback(nullptr, CL_COMPLETE, ignore, nullptr),
         CL_INVALID_EVENT);
-  gives("a null callback", clSetEventCallback(gate, CL_COMPLETE, nullptr, nullptr),
+  gives("a null callback", clSetEventCallback(user_event, CL_COMPLETE, nullptr, nullptr),
         CL_INVALID_VALUE);
-  gives("a callback for CL_QUEUED", clSetEventCallback(gate, CL_QUEUED, ignore, nullptr),
+  gives("a callback for CL_QUEUED", clSetEventCallback(user_event, CL_QUEUED, ignore, nullptr),
         CL_INVALID_VALUE);
-  gives("a callback for a negative state", clSetEventCallback(gate, -1, ignore, nullptr),
+  gives("a callback for a negative state", clSetEventCallback(user_event, -1, ignore, nullptr),
         CL_INVALID_VALUE);
-  gives("a wait on no events", clWaitForEvents(0, gate.list()), CL_INVALID_VALUE);
+  gives("a wait on no events", clWaitForEvents(0, user_event.list()), CL_INVALID_VALUE);
   gives("a wait on a null list", clWaitForEvents(1, nullptr), CL_INVALID_VALUE);
   gives("a wait on a null event", clWaitForEvents(2, with_null.data()), CL_INVALID_EVENT);
   gives("a wait across contexts", clWaitForEvents(2, mixed.data()), CL_INVALID_CONTEXT);
   gives("finishing no queue", clFinish(nullptr), CL_INVALID_COMMAND_QUEUE);
   gives("flushing no queue", clFlush(nullptr), CL_INVALID_COMMAND_QUEUE);
   gives("a read with a null wait list", read(0, 1, nullptr), CL_INVALID_EVENT_WAIT_LIST);
-  gives("a gated read out of bounds", read(1 << 20, 1, gate.list()), CL_INVALID_VALUE);
-  gives("setting a user event to CL_RUNNING", clSetUserEventStatus(gate, CL_RUNNING),
+  gives("a blocked read out of bounds", read(1 << 20, 1, user_event.list()), CL_INVALID_VALUE);
+  gives("setting a user event to CL_RUNNING", clSetUserEventStatus(user_event, CL_RUNNING),
         CL_INVALID_VALUE);
-  gives("setting a user event", clSetUserEventStatus(gate, CL_COMPLETE), CL_SUCCESS);
-  gives("setting a user event twice", clSetUserEventStatus(gate, CL_COMPLETE),
+  gives("setting a user event", clSetUserEventStatus(user_event, CL_COMPLETE), CL_SUCCESS);
+  gives("setting a user event twice", clSetUserEventStatus(user_event, CL_COMPLETE),
         CL_INVALID_OPERATION);
   clSetUserEventStatus(foreign, CL_COMPLETE);
 }
@@ -107,9 +107,9 @@ void leave_work_pending(Rig& rig) {
        "clSetEventCallback");
   }
   ok(clFlush(queue), "clFlush");
-  const Held gate = rig.gate();
-  clRetainEvent(gate);
-  ok(clSetEventCallback(rig.tiny(rig.queue(), {gate}), CL_COMPLETE, ignore, nullptr),
+  const Held user_event = rig.user_event();
+  clRetainEvent(user_event);
+  ok(clSetEventCallback(rig.tiny(rig.queue(), {user_event}), CL_COMPLETE, ignore, nullptr),
      "clSetEventCallback");
 }
 
@@ -144,14 +144,14 @@ void fork_with_work_pending(Rig& rig) {
   });
   cl_command_queue queue = rig.queue();
   Log log;
-  const Held gate = rig.gate();
-  const Held event = rig.tiny(queue, {gate});
+  const Held user_event = rig.user_event();
+  const Held event = rig.tiny(queue, {user_event});
   on_complete(event, log.status());
   const pid_t child = fork();
   if (child == 0) std::exit(0);
   int status = -1;
   expect(waitpid(child, &status, 0) == child && status == 0, "the child did not exit cleanly");
-  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
   ok(clFinish(queue), "clFinish");
   expect(log.await(1, "the parent's callback never fired") == std::vector{0},
          "the callback failed");

@@ -26,7 +26,12 @@ bool Scope::includes(const Watch& candidate) const {
   if (track == nullptr) return candidate.finished();
   if (&candidate == watch) return true;
   if (&candidate.track != track) return false;
+  if (only_ended && !candidate.finished()) return false;
   if (and_ended && candidate.placement != Placement::exact && candidate.ended()) return true;
+  if (whole_queue && candidate.placement == Placement::approximate) {
+    return static_cast<std::uint64_t>(candidate.position) - 1 <=
+           static_cast<std::uint64_t>(through);
+  }
   return candidate.position <= through &&
          (whole_queue || candidate.placement != Placement::out_of_turn);
 }
@@ -47,9 +52,10 @@ bool Scope::outstanding(const Ledger& ledger) const {
     return false;
   }
   if (watch != nullptr && includes(*watch)) return true;
-  if (through == Position::none || track->callbacks == 0 || track->lane == Lane::stalled) {
+  if (!has_positions() || track->callbacks == 0 || track->lane == Lane::stalled) {
     return false;
   }
+  if (only_ended) return any_in(track->finished, false);
   return any_in(track->finished, false) || any_in(track->hot, false) ||
          any_in(track->pending, track->in_order && !track->order_uncertain);
 }

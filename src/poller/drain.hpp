@@ -19,11 +19,15 @@ struct Scope {
   /// The track's commands up to this position, and `watch`.
   Position through = Position::none;
   Watch* watch = nullptr;
-  /// With Placement::out_of_turn too, which only a wait for the whole queue can have waited for.
+  /// Also what only a wait for the whole queue can have waited for: Placement::out_of_turn, and
+  /// the unknown commands that came after `through` and before the next.
   bool whole_queue = false;
   /// Also commands with no exact position, if they turn out to have ended.
   bool and_ended = false;
+  /// The wait is no proof that these commands have ended, so those that have not are left out.
+  bool only_ended = false;
 
+  bool has_positions() const { return whole_queue || through != Position::none; }
   bool includes(const Watch& candidate) const;
   /// Whether a callback in this scope has yet to return.
   bool outstanding(const Ledger& ledger) const;

@@ -111,14 +111,14 @@ bool Engine::drain(Locked& state, const Scope& scope) {
   Track& track = *scope.track;
   if (track.callbacks == 0 || this_thread().is_ours || options_.patience == 0ns) return true;
   Ledger& ledger = state->ledger;
-  const bool needs_look = scope.and_ended && track.needs_polling();
+  const bool needs_look = (scope.and_ended || scope.only_ended) && track.needs_polling();
   if (!needs_look && !scope.outstanding(ledger)) return true;
 
   if (scope.watch != nullptr) ledger.hurry(*scope.watch);
-  if (scope.through != Position::none && !track.in_order) track.hot.prepend(track.pending);
+  if (scope.has_positions() && !track.in_order) track.hot.prepend(track.pending);
   // With no position to go by, the command failed, and may be behind a pending head.
-  track.sweep_owed = track.sweep_owed || track.order_uncertain ||
-                     (track.in_order && scope.through == Position::none);
+  track.sweep_owed =
+      track.sweep_owed || track.order_uncertain || (track.in_order && !scope.has_positions());
   ledger.schedule(track, kAtOnce);
   if (await(state, scope, needs_look ? state->passes_begun + 1 : 0, 24h, true)) return true;
   warn_of_giving_up(state);

@@ -24,16 +24,16 @@ Budget budget_of(const Contest& contest) {
   return {std::min(tries, all), options.max_seconds};
 }
 
-class Referee {
+class ContestRun {
  public:
-  Referee(const Contest& contest, Bench& bench, Journal& journal)
+  ContestRun(const Contest& contest, Bench& bench, Journal& journal)
       : contest_(contest), bench_(bench), journal_(journal), budget_(budget_of(contest)) {}
 
   std::size_t hold() {
     journal_.open();
     run_heats();
     const bool won = run_final();
-    if (won) journal_.crown(leader_.point, contest_.description);
+    if (won) journal_.record_winner(leader_.point, contest_.description);
     const std::string reasons = won ? "" : list_failures();
     if (!won) journal_.erase();
     report_progress(true);
@@ -166,7 +166,7 @@ class Referee {
 }  // namespace
 
 std::size_t hold(const Contest& contest, Bench& bench, Journal& journal) {
-  return Referee(contest, bench, journal).hold();
+  return ContestRun(contest, bench, journal).hold();
 }
 
 }  // namespace clpulse::tune

@@ -101,7 +101,7 @@ void Journal::record(const Outcome& outcome) {
   store_.put_trial(*key_, trial, checks_);
 }
 
-void Journal::crown(std::size_t point, store::Winner description) {
+void Journal::record_winner(std::size_t point, store::Winner description) {
   winner_ = point;
   description.configuration = points_.name(point);
   description.time_ns = outcomes_.at(point).time_ms.value_or(0) * ns_per_ms;

@@ -35,7 +35,7 @@ class Journal {
   void announce(std::size_t point);
   void record(const Outcome& outcome);
   /// `description` gives the name, shape and device.
-  void crown(std::size_t point, store::Winner description);
+  void record_winner(std::size_t point, store::Winner description);
   void erase();
 
  private:

@@ -24,6 +24,11 @@ class ExplicitExecution final : public core::Workaround {
     request.queue.blockers.when_free(
         state, request.command->position,
         [this, entry](core::Locked&) { runnable_.splice(runnable_.end(), *entry); });
+    if (request.command->eager) {
+      // Another thread already waits for it, and its flush may have come too soon.
+      state->ledger.disturb(request.queue, false);
+      core::engine().alert_and_unlock(state);
+    }
     return error;
   }
 

@@ -25,6 +25,12 @@ constexpr std::size_t kFewOldest = 4;
 bool has_failed(const CommandRef& command) { return core::status_of(command->event) < 0; }
 bool has_ended(const CommandRef& command) { return core::status_of(command->event) <= CL_COMPLETE; }
 
+// The program has released it, and no user event holds any of its commands.
+bool is_abandoned(const Queue& queue) {
+  const core::Locked state = core::lock();
+  return queue.number != 0 && queue.program_references == 0 && !queue.blockers.any();
+}
+
 class FragileFailures final : public core::Workaround {
  public:
   using Workaround::Workaround;
@@ -65,9 +71,20 @@ class FragileFailures final : public core::Workaround {
   }
 
   void released(Queue& queue) override {
-    if (!queue.blockers.any()) queue.finished_through = core::Position::last;
     release_safe_ones(queue);
     Workaround::released(queue);
+  }
+
+  // A queue that was released while blocked gets no other call.
+  void unblocked() override {
+    Workaround::unblocked();
+    if (!any_failed_.load(std::memory_order_relaxed)) return;
+    const std::shared_lock no_failures(failure_mutex_);
+    const auto all = failed_.lock();
+    for (auto entry = all->begin(); entry != all->end();) {
+      if (is_abandoned(*entry->first)) release_from(entry->second, *entry->first, SIZE_MAX);
+      entry = entry->second.empty() ? all->erase(entry) : std::next(entry);
+    }
   }
 
   void failed(core::Command& command) override {
@@ -136,14 +153,19 @@ class FragileFailures final : public core::Workaround {
     const auto all = failed_.lock();
     const auto found = all->find(&queue);
     if (found == all->end()) return;
-    std::list<Failed>& held = found->second;
+    release_from(found->second, queue, most);
+    if (found->second.empty()) all->erase(found);
+  }
+
+  // The queue may go with the last of them.
+  static void release_from(std::list<Failed>& held, const Queue& queue, std::size_t most) {
+    const core::Position finished =
+        is_abandoned(queue) ? core::Position::last : queue.finished_through.load();
     for (auto entry = held.begin(); entry != held.end() && most != 0; --most) {
-      const bool drained = entry->command->position <= queue.finished_through.load() ||
-                           held.size() > kMostFailedHeld;
+      const bool drained = entry->command->position <= finished || held.size() > kMostFailedHeld;
       entry = drained && std::ranges::all_of(entry->wait_list, has_ended) ? held.erase(entry)
                                                                           : std::next(entry);
     }
-    if (held.empty()) all->erase(found);
   }
 
   std::shared_mutex failure_mutex_;

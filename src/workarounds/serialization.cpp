@@ -203,6 +203,10 @@ cl_icd_dispatch serializing(const cl_icd_dispatch& next) {
   CLPULSE_SERIALIZE(clGetCommandQueueInfo);
   CLPULSE_SERIALIZE(clSetCommandQueueProperty);
   CLPULSE_SERIALIZE(clCreateBuffer);
+  CLPULSE_SERIALIZE(clCreateBufferWithProperties);
+  CLPULSE_SERIALIZE(clCreateImageWithProperties);
+  CLPULSE_SERIALIZE(clCreateSamplerWithProperties);
+  CLPULSE_SERIALIZE(clCloneKernel);
   CLPULSE_SERIALIZE(clCreateSubBuffer);
   CLPULSE_SERIALIZE(clCreateImage);
   CLPULSE_SERIALIZE(clCreateImage2D);

@@ -20,6 +20,8 @@ endif()
 
 # Each driver has seeds of its own.
 clpulse_test(differential.pocl differential --every-option ${clpulse} 1 ${seeds})
+clpulse_test(differential.strict differential 201 ${seeds} --
+  env OPENCL_LAYERS=$<TARGET_FILE:layer_strict_driver> ${clpulse} run --)
 set(first 1)
 foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps)
   math(EXPR first "${first} + 1000")

@@ -1,11 +1,28 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_executable(layer_subject subjects/beignet.cpp subjects/destructors.cpp subjects/faulty.cpp
-  subjects/main.cpp subjects/process.cpp subjects/stress.cpp subjects/waits.cpp)
-target_include_directories(layer_subject PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(layer_subject PRIVATE clpulse_rig)
-target_compile_options(layer_subject PRIVATE -O0)
-set_target_properties(layer_subject PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# layer_subject_tsan stands for a user's program that is built with ThreadSanitizer.
+set(subjects layer_subject)
+if(NOT CLPULSE_SANITIZE)
+  list(APPEND subjects layer_subject_tsan)
+endif()
+foreach(subject IN LISTS subjects)
+  add_executable(${subject} subjects/beignet.cpp subjects/destructors.cpp subjects/faulty.cpp
+    subjects/main.cpp subjects/model.cpp subjects/process.cpp subjects/stress.cpp
+    subjects/threads.cpp subjects/waits.cpp)
+  target_include_directories(${subject} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${subject} PRIVATE clpulse_rig)
+  target_compile_options(${subject} PRIVATE -O0)
+  set_target_properties(${subject} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+if(NOT CLPULSE_SANITIZE)
+  target_compile_options(layer_subject_tsan PRIVATE -fsanitize=thread)
+  target_link_options(layer_subject_tsan PRIVATE -fsanitize=thread)
+endif()
+
+clpulse_add_layer(layer_strict_driver strict_driver.cpp)
+target_include_directories(layer_strict_driver PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+set_target_properties(layer_strict_driver PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_executable(layer_unloader unloader.cpp)
 target_include_directories(layer_unloader SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
@@ -19,9 +36,10 @@ set_target_properties(layer_old_loader PROPERTIES OUTPUT_NAME OpenCL SUFFIX .so.
 find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 clpulse_test_program(layer_tests
-  SOURCES command_test.cpp layer_test.cpp promises_test.cpp reports_test.cpp)
+  SOURCES command_test.cpp harm_test.cpp layer_test.cpp promises_test.cpp reports_test.cpp)
 target_compile_definitions(layer_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}")
-add_dependencies(layer_tests clpulse_cli clpulse_repro layer_old_loader layer_subject layer_unloader)
-foreach(tag promises bare layer command stress beignet-stress)
+add_dependencies(layer_tests clpulse_cli clpulse_repro layer_old_loader layer_strict_driver
+  ${subjects} layer_unloader)
+foreach(tag promises bare layer harm command stress beignet-stress)
   clpulse_test(layer.${tag} layer_tests [${tag}])
 endforeach()

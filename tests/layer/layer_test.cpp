@@ -7,7 +7,8 @@ using namespace clpulse::test;
 namespace {
 
 constexpr int kAborted = 128 + SIGABRT;
-const Words kPatientCovers{"CLPULSE_CALLBACK_WAIT=60"};
+// For subjects that hold a callback blocked until they have seen what waits behind it.
+const Words kPatientWaits{"CLPULSE_CALLBACK_WAIT=60"};
 
 }  // namespace
 
@@ -54,21 +55,20 @@ TEST_CASE("closing the loader with work pending is clean", "[layer]") {
 #endif
 
 TEST_CASE("the layer is a good guest", "[layer]") {
-  const std::string name =
-      GENERATE("threads-on-demand", "signal-mask", "waits-at-exit", "timestamps-unchanged",
-               "everything-is-released", "cover-is-exact");
-  expect_silence(layered() + subject(name), kPatientCovers);
+  const std::string name = GENERATE("threads-on-demand", "waits-at-exit", "timestamps-unchanged",
+                                    "everything-is-released", "drain-is-exact");
+  expect_silence(layered() + subject(name));
 }
 
 TEST_CASE("destructor callbacks follow due callbacks, and hold nothing up", "[layer]") {
   const std::string name = GENERATE("after-a-backlog", "from-a-callback",
                                     "beside-a-blocked-callback", "during-a-failure");
-  expect_silence(layered() + subject(name), kPatientCovers);
+  expect_silence(layered() + subject(name), kPatientWaits);
 }
 
 TEST_CASE("postponed destructor callbacks are neither starved nor lost at exit", "[layer]") {
   expect_silence(layered() + subject(GENERATE("postponed-at-exit", "not-behind-newer-callbacks")),
-                 kPatientCovers + Words{"POCL_MAX_PTHREAD_COUNT=1"});
+                 kPatientWaits + Words{"POCL_MAX_PTHREAD_COUNT=1"});
 }
 
 TEST_CASE("a destructor callback waits for a callback only so long", "[layer]") {
@@ -78,27 +78,24 @@ TEST_CASE("a destructor callback waits for a callback only so long", "[layer]") 
   CHECK(occurrences(outcome.err, "ahead of its turn") == 1);
 }
 
-TEST_CASE("a confined driver's destructor and build callbacks run on the caller's thread",
+TEST_CASE("a serialized driver's destructor and build callbacks run on the caller's thread",
           "[layer]") {
   expect_silence(simulated("beignet") + layered() + subject("on-the-callers-thread"));
 }
 
 TEST_CASE("an exit handler can wait for callbacks that were pending", "[layer]") {
-  expect_silence(layered() + subject("counts-at-exit", {"3000"}), kPatientCovers);
-  expect_silence(simulated("beignet") + layered() + subject("counts-at-exit", {"10"}),
-                 kPatientCovers);
-  expect_silence(simulated("on-demand") + layered() + subject("exits-from-a-callback"),
-                 kPatientCovers);
+  expect_silence(layered() + subject("counts-at-exit", {"3000"}));
+  expect_silence(simulated("beignet") + layered() + subject("counts-at-exit", {"10"}));
+  expect_silence(simulated("on-demand") + layered() + subject("exits-from-a-callback"));
 }
 
 TEST_CASE("watching for hangs changes no timestamp, and keeps no reference", "[layer]") {
   expect_silence(layered({"--hang-after", "300"}) +
-                     subject(GENERATE("timestamps-unchanged", "everything-is-released")),
-                 kPatientCovers);
+                 subject(GENERATE("timestamps-unchanged", "everything-is-released")));
 }
 
 TEST_CASE("callbacks that go on for ever hold no wait", "[layer]") {
-  expect_silence(layered({"--wait", "sleep"}) + subject("endless-callbacks"), kPatientCovers);
+  expect_silence(layered({"--wait", "sleep"}) + subject("endless-callbacks"));
 }
 
 TEST_CASE("threads grow with blocked callbacks up to the limit, and go again", "[layer]") {
@@ -110,7 +107,7 @@ TEST_CASE("an exception from a callback is reported, and terminates", "[layer]")
              {"clpulse: an exception escaped", "out of cheese", "the program's terminate handler"});
 }
 
-TEST_CASE("a cover gives up once, with one warning, and can be turned off", "[layer]") {
+TEST_CASE("a wait gives up once, with one warning, and can be turned off", "[layer]") {
   const Words command = layered() + Words{kProbe, "lock-across-wait", "0", "60"};
   CHECK(occurrences(expect_run(command, 0, {}, {"CLPULSE_CALLBACK_WAIT=0.1"}).err, "gave up") == 1);
   expect_silence(command, {"CLPULSE_CALLBACK_WAIT=0"});
@@ -153,35 +150,32 @@ TEST_CASE("each of Beignet's hazards aborts a bare program, and none under the l
       table<std::string, std::string>({{"foreign-completion", "another thread completed"},
                                        {"overlapping-calls", "two threads"},
                                        {"event-after-queue", "after its queue was released"},
-                                       {"gated-event-released", "before its gate opens"}}));
+                                       {"gated-event-released", "before its user event is set"}}));
   expect_run(simulated("beignet") + subject(name, {"1000000000"}), kAborted, {message});
   expect_silence(simulated("beignet") + layered() + subject(name, {"2000"}));
 }
 
-TEST_CASE("on Beignet a gate holds neither other threads nor overtaking commands", "[layer]") {
-  expect_silence(
-      simulated("beignet") + layered() + subject(GENERATE("gate-opened-elsewhere", "overtaking")),
-      kPatientCovers);
+TEST_CASE("on Beignet a user event holds neither other threads nor overtaking commands",
+          "[layer]") {
+  expect_silence(simulated("beignet") + layered() +
+                 subject(GENERATE("gate-opened-elsewhere", "overtaking")));
 }
 
 TEST_CASE("4 threads of mixed commands trip no hazard of Beignet's", "[beignet-stress]") {
   expect_silence(simulated("beignet") + layered() +
-                     subject("stress", {"4", kSanitized ? "2000" : "100000", "1"}),
-                 kPatientCovers);
+                 subject("stress", {"4", kSanitized ? "2000" : "100000", "1"}));
 }
 
 TEST_CASE("16 threads lose, double and reorder no callback", "[stress]") {
   const std::string driver = GENERATE("pocl", "on-demand");
   const std::string wait = GENERATE("driver", "sleep");
   expect_silence(simulated(driver) + layered({"--wait", wait}) +
-                     subject("stress", {"16", kSanitized ? "600" : "10000", "1"}),
-                 kPatientCovers);
+                 subject("stress", {"16", kSanitized ? "600" : "10000", "1"}));
 }
 
 TEST_CASE("exits with work pending are clean", "[stress]") {
   const std::string driver = GENERATE("pocl", "on-demand", "beignet");
   for (int seed = 0; seed < (kSanitized ? 2 : 12); ++seed) {
-    expect_silence(simulated(driver) + layered() + subject("abrupt-exit", {std::to_string(seed)}),
-                   kPatientCovers);
+    expect_silence(simulated(driver) + layered() + subject("abrupt-exit", {std::to_string(seed)}));
   }
 }

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <future>
 #include <numeric>
 
@@ -149,6 +150,41 @@ TEST_CASE_METHOD(OnQueue, "every kind of waiter works on a command that ended lo
     CHECK(readable(descriptor, 0ms));
   }
   CHECK(eventually([&] { return fcntl(descriptor, F_GETFD) == -1; }));
+}
+
+TEST_CASE_METHOD(OnQueue, "a command can be adopted after its queue is gone", "[released-queue]") {
+  cl::Event marker;
+  {
+    const cl::CommandQueue brief(context, cl::Device(queue.device(), true),
+                                 CL_QUEUE_PROFILING_ENABLE);
+    brief.enqueueMarkerWithWaitList(nullptr, &marker);
+    brief.finish();
+  }
+  const Command command(marker);
+  bool timed = false;
+  command.on_complete([&](const Completion& done) { timed = done.timestamps.has_value(); });
+  command.wait();
+  CHECK(timed);
+}
+
+TEST_CASE_METHOD(OnQueue,
+                 "callbacks keep their order on a queue that the library was never given") {
+  const cl::CommandQueue unknown(context, cl::Device(queue.device(), true));
+  const cl::Buffer buffer(context, CL_MEM_READ_WRITE, 4);
+  std::vector<int> order;
+  std::vector<Command> commands;
+  for (int i = 0; i < 40; ++i) {
+    cl::Event fill;
+    unknown.enqueueFillBuffer(buffer, i, 0, 4, nullptr, &fill);
+    if (i % 8 == 0) fill.wait();
+    commands.emplace_back(fill).on_complete([&order, i](const Completion&) {
+      if (i == 0) std::this_thread::sleep_for(kMoment);
+      order.push_back(i);
+    });
+  }
+  wait_all(commands);
+  CHECK(order.size() == 40);
+  CHECK(std::ranges::is_sorted(order));
 }
 
 TEST_CASE_METHOD(OnQueue, "the longest time-outs do not overflow") {

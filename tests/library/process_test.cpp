@@ -83,7 +83,8 @@ TEST_CASE("exits with a queue held back, and waits for it in an exit handler", "
       std::this_thread::sleep_for(4 * kMoment);
       work->let_go();
     }).detach();
-    held->synchronize();
+    std::getenv("CLPULSE_TEST_PLAIN_FINISH") != nullptr ? void(clFinish(held->get()))
+                                                        : held->synchronize();
     if (called && work->has_ended()) std::puts("in order at exit");
   });
   work = new Work(first);
@@ -100,6 +101,7 @@ TEST_CASE("exits with a queue held back, and waits for it in an exit handler", "
 TEST_CASE("a queue that is held back at exit still gets to its end", "[gates][async]") {
   std::vector<std::string> environment;
   if (GENERATE(false, true)) environment.emplace_back("CLPULSE_TEST_OTHER_CONTEXT=1");
+  if (GENERATE(false, true)) environment.emplace_back("CLPULSE_TEST_PLAIN_FINISH=1");
   const Captured result = run_case("[exit-held]", environment);
   INFO(environment.size() << result.out << result.err);
   CHECK(result.status == 0);

@@ -110,6 +110,13 @@ TEST_CASE("a host function runs in queue order, and holds back later commands", 
   CHECK(after.has_ended());
 }
 
+TEST_CASE_METHOD(OnQueue, "a host function runs where a batch completes as one", "[.no-clock]") {
+  std::promise<void> called;
+  queue.enqueue_host_function([&] { called.set_value(); });
+  REQUIRE(called.get_future().wait_for(kPatience) == std::future_status::ready);
+  queue.synchronize();
+}
+
 TEST_CASE_METHOD(OnQueue, "host functions keep their order, also past one that throws", "[gates]") {
   std::string order;
   const std::string said = standard_error_of([&] {

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <future>
+
 #include "fixtures.hpp"
 
 namespace clpulse::test {
@@ -5,17 +8,32 @@ namespace {
 
 constexpr EventOptions kTimed{.enable_timing = true};
 
-// The completion thread's clock is as late as the thread is. A loaded machine can spoil some tries,
-// where a wrong method spoils them all.
-template <typename Try>
-bool in_some_try(Try attempt) {
-  for (int tries = 0; tries < 50; ++tries) {
-    if (attempt()) return true;
-  }
-  return false;
+// Work whose end lies between two known moments, however busy the machine is. Only the completion
+// thread looks at it in between.
+struct Bracket {
+  Clock::time_point not_before;
+  Clock::time_point not_after;
+};
+
+Bracket let_end(const Work& work, const Command& seen_after) {
+  REQUIRE(eventually([&] { return work.has_begun(); }));
+  const std::future<void> seen = seen_after.future();
+  std::this_thread::sleep_for(4 * kMoment);
+  const auto not_before = Clock::now();
+  work.let_go();
+  REQUIRE(seen.wait_for(kPatience) == std::future_status::ready);
+  return {not_before, Clock::now()};
 }
 
-bool near(double measured, double truth) { return measured > truth - 2 && measured < truth + 4; }
+void check_between(double measured, const Bracket& start, const Bracket& end) {
+  CHECK(measured >= milliseconds(end.not_before - start.not_after) * 0.99);
+  CHECK(measured <= milliseconds(end.not_after - start.not_before) * 1.01);
+}
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.at(values.size() / 2);
+}
 
 bool ordered(const Timestamps& times) {
   return times.queued != 0 && times.queued <= times.submitted && times.submitted <= times.started &&
@@ -46,22 +64,28 @@ TEST_CASE("the device's clock spans exactly the work between two events") {
   CHECK(end.elapsed_time(end) == 0);
 }
 
-TEST_CASE("work outside two events is left out, by either clock") {
+TEST_CASE("work outside two events is left out, by either clock", "[async]") {
   const bool profiling = GENERATE(true, false);
   const Queue queue({.profiling = profiling});
-  CHECK(in_some_try([&] {
-    Event start(kTimed);
-    Event end(kTimed);
-    const Work before(queue, 8ms);
-    start.record(queue);
-    const Work work(queue, 12ms);
-    end.record(queue);
-    const Work after(queue, 8ms);
-    queue.synchronize();
-    const Elapsed elapsed = start.elapsed(end);
-    CHECK(elapsed.source == (profiling ? TimeSource::driver : TimeSource::host));
-    return near(elapsed.milliseconds, work.length_ms());
-  }));
+  const auto record = [&](Event& event) {
+    event.record(queue);
+    cl::Event marker;
+    cl::CommandQueue(queue).enqueueMarkerWithWaitList(nullptr, &marker);
+    return Command(marker);
+  };
+  Event start(kTimed);
+  Event end(kTimed);
+  const Work before(queue);
+  const Command after_start = record(start);
+  const Work work(queue);
+  const Command after_end = record(end);
+  const Work after(queue, 8 * kMoment);
+  const Bracket started = let_end(before, after_start);
+  const Bracket ended = let_end(work, after_end);
+  queue.synchronize();
+  const Elapsed elapsed = start.elapsed(end);
+  CHECK(elapsed.source == (profiling ? TimeSource::driver : TimeSource::host));
+  check_between(elapsed.milliseconds, started, ended);
 }
 
 TEST_CASE("elapsed_time says once that it uses the host's clock") {
@@ -127,18 +151,25 @@ TEST_CASE_METHOD(OnQueue, "a command's timestamps are ordered, and a healthy dri
 TEST_CASE("unequal commands with no waits between them get their own durations") {
   const bool profiling = GENERATE(true, false);
   const Queue queue({.profiling = profiling});
-  CHECK(in_some_try([&] {
-    const Work slow(queue, 16ms);
-    const Command first(slow.event());
-    const Work quick(queue, 6ms);
-    const Command second(quick.event());
-    const Command adopted_again(quick.event());
-    const Timestamps times = second.timestamps();
-    CHECK(ordered(times));
-    if (!profiling) CHECK(times.source >= TimeSource::host);
-    return near(milliseconds(first.timestamps().duration()), slow.length_ms()) &&
-           near(milliseconds(times.duration()), quick.length_ms());
-  }));
+  const auto began = Clock::now();
+  const Work earlier(queue);
+  const Command first(earlier.event());
+  const Work later(queue);
+  const Command second(later.event());
+  const Command adopted_again(later.event());
+  REQUIRE(eventually([&] { return earlier.has_begun(); }));
+  const Bracket started{began, Clock::now()};
+  std::this_thread::sleep_for(8 * kMoment);
+  Bracket between = let_end(earlier, first);
+  check_between(milliseconds(first.timestamps().duration()), started, between);
+  REQUIRE(eventually([&] { return later.has_begun(); }));
+  between.not_after = Clock::now();
+  const Bracket ended = let_end(later, second);
+  const Timestamps times = second.timestamps();
+  check_between(milliseconds(times.duration()), between, ended);
+  CHECK(ordered(times));
+  CHECK(adopted_again.timestamps() == times);
+  if (!profiling) CHECK(times.source >= TimeSource::host);
 }
 
 TEST_CASE("a duration that nobody measured is marked as unknown") {
@@ -167,7 +198,9 @@ TEST_CASE_METHOD(OnQueue, "a driver with no clock is timed by the host", "[.no-c
     return Command(event);
   };
   launch(1).wait();
-  CHECK(in_some_try([&] {
+  // These kernels cannot be held, so the middle one of many rounds is judged.
+  std::array<std::vector<double>, 4> shares;
+  for (int round = 0; round < 21; ++round) {
     Event start(kTimed);
     Event middle(kTimed);
     Event end(kTimed);
@@ -183,14 +216,15 @@ TEST_CASE_METHOD(OnQueue, "a driver with no clock is timed by the host", "[.no-c
     CHECK(all.milliseconds <= wall);
     CHECK(ordered(slow.timestamps()));
     CHECK(slow.timestamps().source >= TimeSource::host);
-    const auto is_share = [&](double time, double share) {
-      return std::abs(time / wall - share) < 0.1;
-    };
-    return is_share(start.elapsed(middle).milliseconds, 0.2) &&
-           is_share(middle.elapsed(end).milliseconds, 0.8) &&
-           is_share(milliseconds(quick.timestamps().duration()), 0.2) &&
-           is_share(milliseconds(slow.timestamps().duration()), 0.8);
-  }));
+    shares[0].push_back(start.elapsed(middle).milliseconds / all.milliseconds);
+    shares[1].push_back(milliseconds(quick.timestamps().duration()) / all.milliseconds);
+    shares[2].push_back(middle.elapsed(end).milliseconds / all.milliseconds);
+    shares[3].push_back(milliseconds(slow.timestamps().duration()) / all.milliseconds);
+  }
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    CAPTURE(i, shares.at(i));
+    CHECK(std::abs(median_of(shares.at(i)) - (i < 2 ? 0.2 : 0.8)) < 0.1);
+  }
 }
 
 }  // namespace clpulse::test

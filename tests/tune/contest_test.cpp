@@ -185,7 +185,7 @@ TEST_CASE_METHOD(ScriptedContest, "a tuning that is overtaken stores nothing und
   REQUIRE(winner() == "g");
   overtaken.announce(3);
   overtaken.record({3, 1.0});
-  overtaken.crown(3, {});
+  overtaken.record_winner(3, {});
   CHECK(overtaken.winner() == 3U);
   CHECK(journal().winner() == 6U);
   CHECK(journal().at(3).failure == "wrong");

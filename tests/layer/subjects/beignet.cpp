@@ -66,7 +66,7 @@ void what_advances(Rig& rig) {
 void overtaking(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   const Held gated = rig.tiny(queue, {gate});
   on_complete(gated, log.noting(2));
   const Held later = rig.slow(queue);
@@ -90,7 +90,7 @@ void foreign_completion(Rig& rig) {
 }
 
 void overlapping_calls(Rig& rig) {
-  const Held event = rig.gate();
+  const Held event = rig.user_event();
   const auto ask = [&] {
     for (std::size_t i = 0; i < numbers.at(0); ++i) status_of(event);
   };
@@ -109,7 +109,7 @@ void event_after_queue(Rig& rig) {
 
 void gated_event_released(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   clReleaseEvent(rig.tiny(queue, {gate}));
   ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
   ok(clFinish(queue), "clFinish");
@@ -118,7 +118,7 @@ void gated_event_released(Rig& rig) {
 // A blocking call that waits for another thread must not keep that thread out of the driver.
 void gate_opened_elsewhere(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   std::thread opener([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
     ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");

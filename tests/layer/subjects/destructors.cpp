@@ -31,7 +31,7 @@ void after_a_backlog(Rig& rig) {
   Log callbacks;
   Log seen;
   std::function<void()> destructor = [&] { seen.add(static_cast<int>(callbacks.values().size())); };
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   for (std::size_t i = 0; i < kBacklog; ++i)
     on_complete(Held(rig.tiny(queue, {gate})), callbacks.status());
   copy_into_and_release(rig, queue, buffer_with_destructor(rig, destructor), gate);
@@ -45,7 +45,7 @@ void from_a_callback(Rig& rig) {
   std::function<void()> destructor = [&] { log.add(3); };
   cl_mem memory = buffer_with_destructor(rig, destructor);
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   const Held event = rig.tiny(queue, {gate});
   on_complete(event, [&](cl_int) {
     log.add(1);
@@ -68,7 +68,7 @@ void beside_a_blocked_callback(Rig& rig) {
   });
   log.await(1, "the callback never fired");
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   for (int i = 0; i < 8; ++i)
     copy_into_and_release(rig, queue, buffer_with_destructor(rig, destructor), gate);
   ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
@@ -88,8 +88,8 @@ void during_a_failure(Rig& rig) {
     finished.await(1, "another thread's enqueue waited for the destructor");
     done.add(0);
   };
-  const Held gate = rig.gate();
-  const Held other_gate = rig.gate();
+  const Held gate = rig.user_event();
+  const Held other_gate = rig.user_event();
   cl_command_queue other = rig.queue();
   copy_into_and_release(rig, rig.queue(), buffer_with_destructor(rig, destructor), gate);
   const std::jthread failer([&] { clSetUserEventStatus(gate, -1); });
@@ -108,7 +108,7 @@ void awaited_by_its_callback(Rig& rig) {
     Log log;
     std::function<void()> destructor = [&] { destroyed.add(0); };
     cl_mem memory = buffer_with_destructor(rig, destructor);
-    const Held gate = rig.gate();
+    const Held gate = rig.user_event();
     const Held event = rig.tiny(queue, {gate});
     on_complete(event, [&](cl_int) {
       clReleaseMemObject(memory);
@@ -133,7 +133,7 @@ void postpone_destructors(Rig& rig, int count, std::function<void()>& destructor
   });
   entered.await(1, "the callback never fired");
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   for (int i = 0; i < count; ++i)
     copy_into_and_release(rig, queue, buffer_with_destructor(rig, destructor), gate);
   const Held last = rig.tiny(queue);  // It starts once the buffers are gone.

@@ -37,7 +37,7 @@ void stuck_kernel(Rig& rig) {
 
 void unset_gate(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  rig.tiny(queue, {rig.gate()});
+  rig.tiny(queue, {rig.user_event()});
   clFinish(queue);
   hang();
 }
@@ -45,7 +45,7 @@ void unset_gate(Rig& rig) {
 // For the stuck driver, which loses failures too.
 void failed_dependency(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  cl_event gate = rig.gate();
+  cl_event gate = rig.user_event();
   rig.tiny(queue, {gate});
   ok(clSetUserEventStatus(gate, -42), "clSetUserEventStatus");
   clFinish(queue);
@@ -62,7 +62,7 @@ void late_gate_and_slow_callback(Rig& rig) {
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
   };
   cl_command_queue queue = rig.queue();
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   Log log;
   on_complete(Held(rig.tiny(queue, {gate})), [&](cl_int) {
     dawdle();
@@ -158,7 +158,7 @@ void abrupt_exit(Rig& rig) {
   const auto nothing = [](cl_event, cl_int, void*) {};
   const auto leave = [](cl_event, cl_int, void*) { std::exit(0); };
   const std::array queues{rig.queue(), rig.queue()};
-  ok(clSetEventCallback(rig.tiny(rig.queue(), {rig.gate()}), CL_COMPLETE, nothing, nullptr),
+  ok(clSetEventCallback(rig.tiny(rig.queue(), {rig.user_event()}), CL_COMPLETE, nothing, nullptr),
      "clSetEventCallback");
   for (std::size_t i = 0; i <= seed * 37 % 200; ++i) {
     ok(clSetEventCallback(Held(rig.tiny(queues.at(i % 2))), CL_COMPLETE, nothing, nullptr),

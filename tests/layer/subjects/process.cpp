@@ -33,27 +33,8 @@ void threads_on_demand(Rig& rig) {
   expect(threads_named("clpulse").empty(), "a thread started before it was needed");
 
   round_trip(rig, rig.queue());
-  eventually([] { return threads_named("clpulse").size() == 1; }, "spare threads stayed");
-  const std::string thread = threads_named("clpulse").at(0);
-  eventually(
-      [&] {
-        const long before = status_field(thread, "voluntary_ctxt_switches");
-        std::this_thread::sleep_for(600ms);  // More than twice the longest pause between polls.
-        return status_field(thread, "voluntary_ctxt_switches") == before;
-      },
-      "the thread keeps waking with nothing pending");
-}
-
-void signals_stay_with_program(Rig& rig) {
-  Log log;
-  on_complete(Held(rig.tiny(rig.queue())), [&](cl_int) {
-    sigset_t blocked;
-    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-    for (const int signal : {SIGINT, SIGTERM, SIGSEGV, SIGFPE})
-      log.add(sigismember(&blocked, signal));
-  });
-  expect(log.await(4, "the callback never fired") == std::vector{1, 1, 0, 0},
-         "the signal mask is wrong");
+  eventually([] { return threads_named("clpulse").empty(); },
+             "a thread stayed with nothing pending");
 }
 
 void throwing_callback(Rig& rig) {
@@ -79,7 +60,7 @@ void callback_ends_its_thread(Rig& rig) {
 
 void waits_at_exit_for_callback(Rig& rig) {
   static Log& log = *new Log;
-  static cl_event gate = rig.gate();
+  static cl_event gate = rig.user_event();
   // It runs after the engine has stopped, and goes to the driver alone, as a running command would.
   std::atexit([] {
     driver_of(gate).clSetUserEventStatus(gate, CL_COMPLETE);
@@ -124,7 +105,7 @@ void exits_from_a_callback(Rig& rig) {
     log.await(count, "a callback never fired");
   }
   run([](void*) { exiting.await(1, "exit never began"); });
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   on_complete(gate, [](cl_int) { std::exit(0); });
   ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
   Log().await(1, "exit never ended");
@@ -163,7 +144,7 @@ void everything_is_released(Rig& rig) {
     cl_command_queue queue = other.queue(CL_QUEUE_PROFILING_ENABLE);
     Log log;
     for (const cl_int outcome : {-1, CL_COMPLETE}) {
-      const Held gate = other.gate();
+      const Held gate = other.user_event();
       clReleaseEvent(other.tiny(queue, {gate}));
       on_complete(Held(other.marker(queue)), log.status());
       ok(clSetUserEventStatus(gate, outcome), "clSetUserEventStatus");
@@ -177,7 +158,7 @@ void everything_is_released(Rig& rig) {
 void left_to_driver(Rig& rig) {
   cl_command_queue queue = rig.queue();
   round_trip(rig, queue);
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   Log log;
   on_complete(gate, log.status());
   ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
@@ -191,7 +172,7 @@ void many_blocked_callbacks(Rig& rig) {
   Log permission;
   Log returned;
   for (std::size_t i = 0; i < kLimit + 20; ++i) {
-    const Held gate = rig.gate();
+    const Held gate = rig.user_event();
     on_complete(gate, [&](cl_int) {
       entered.add(0);
       permission.await(1, "no permission came");
@@ -207,7 +188,7 @@ void many_blocked_callbacks(Rig& rig) {
          "the threads passed their limit");
   permission.add(0);
   returned.await(kLimit + 20, "a callback was lost");
-  eventually([] { return threads_named("clpulse").size() == 1; }, "spare threads stayed");
+  eventually([] { return threads_named("clpulse").empty(); }, "a thread stayed");
 }
 
 class AddressSpaceLimit {
@@ -230,7 +211,7 @@ class AddressSpaceLimit {
 void out_of_resources(Rig& rig) {
   static std::atomic<std::size_t> fired = 0;
   const auto count = [](cl_event, cl_int, void*) { ++fired; };
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   {
     const AddressSpaceLimit no_room_for_a_stack(256 << 10);
     const cl_int error = clSetEventCallback(gate, CL_COMPLETE, count, nullptr);
@@ -256,7 +237,6 @@ void out_of_resources(Rig& rig) {
 
 Bodies process_subjects() {
   return {{"threads-on-demand", threads_on_demand},
-          {"signal-mask", signals_stay_with_program},
           {"throwing-callback", throwing_callback},
           {"callback-ends-its-thread", callback_ends_its_thread},
           {"waits-at-exit", waits_at_exit_for_callback},

@@ -119,7 +119,7 @@ class Worker {
   void gated_command() {
     const auto lane = new_lane();
     const bool fails = random_() % 2 == 0;
-    const Held gate = rig_.gate();
+    const Held gate = rig_.user_event();
     watch(lane, Held(copy(*lane, gate)), fails);
     ok(clSetUserEventStatus(gate, fails ? -1 : CL_COMPLETE), "clSetUserEventStatus");
     if (random_() % 2 == 0) watch(lane, Held(copy(*lane, gate)), fails);

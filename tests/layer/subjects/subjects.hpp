@@ -14,6 +14,8 @@ namespace clpulse::doctor {
 inline std::vector<std::size_t> numbers;
 
 Bodies process_subjects();
+Bodies model_subjects();
+Bodies thread_subjects();
 Bodies wait_subjects();
 Bodies destructor_subjects();
 Bodies faulty_subjects();

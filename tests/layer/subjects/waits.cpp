@@ -30,7 +30,7 @@ bool comes_to_sleep(pid_t thread) {
 
 void try_wait(Rig& rig, cl_command_queue queue, const std::string& name, const Wait& wait,
               cl_int outcome) {
-  const Held gate = rig.gate();
+  const Held gate = rig.user_event();
   const bool must_sleep = numbers.at(0) == 1;
   std::atomic<bool> opened = false;
   std::thread opener([&, waiter = gettid()] {
@@ -186,7 +186,7 @@ void endless_callbacks(Rig& rig) {
 }
 
 // A wait on an earlier command is not held by a later command's blocked callback.
-void cover_is_exact(Rig& rig) {
+void drain_is_exact(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
   Log permission;
@@ -198,11 +198,11 @@ void cover_is_exact(Rig& rig) {
     log.add(1);
   });
   on_complete(later, [&](cl_int) {
-    permission.await(1, "the wait covered a later command's callback");
+    permission.await(1, "the wait drained a later command's callback");
     log.add(2);
   });
   ok(clWaitForEvents(1, awaited.list()), "clWaitForEvents");
-  expect(log.values() == std::vector{1}, "the wait did not cover an earlier command's callback");
+  expect(log.values() == std::vector{1}, "the wait did not drain an earlier command's callback");
   permission.add(0);
   log.await(2, "the callback never fired");
 }
@@ -212,7 +212,7 @@ void cover_is_exact(Rig& rig) {
 Bodies wait_subjects() {
   return {{"every-wait-sleeps", every_wait_sleeps},
           {"endless-callbacks", endless_callbacks},
-          {"cover-is-exact", cover_is_exact}};
+          {"drain-is-exact", drain_is_exact}};
 }
 
 }  // namespace clpulse::doctor

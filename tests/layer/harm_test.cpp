@@ -1,0 +1,104 @@
+// Correct programs that a layer could harm.
+
+#include <cstdlib>
+
+#include "layer/commands.hpp"
+
+using namespace clpulse::test;
+
+namespace {
+
+const std::string kStrictDriver = CLPULSE_BUILD_DIR "/tests/liblayer_strict_driver.so";
+
+// It goes between any simulated driver and clpulse's layer.
+Words strictly(const Words& options = {}) {
+  return Words{"sh", "-c", R"(OPENCL_LAYERS=${OPENCL_LAYERS:+$OPENCL_LAYERS:}$0 exec "$@")",
+               kStrictDriver} +
+         layered(options);
+}
+
+}  // namespace
+
+TEST_CASE("each extension call keeps its arguments, and has the promises", "[harm]") {
+  expect_silence(simulated("needs-flush") + strictly({"--wait", "sleep"}) +
+                 subject("extension-calls"));
+}
+
+TEST_CASE("an unknown extension's event never takes another's place", "[harm]") {
+  expect_silence(strictly() + subject("unknown-extension"));
+}
+
+TEST_CASE("no queue is used after the program has released it", "[harm]") {
+  const Words options = GENERATE(Words{}, Words{"--wait", "sleep"}, Words{"--check"});
+  expect_silence(strictly(options) + subject("events-outlive-queues"));
+}
+
+TEST_CASE("an event's reference count is the program's own", "[harm]") {
+  expect_silence(layered(GENERATE(Words{}, Words{"--check"})) + subject("reference-counts"));
+}
+
+TEST_CASE("two kinds of device in one driver get one set of workarounds", "[harm]") {
+  expect_silence(layered() + subject("beside-a-serialized-device"), {"POCL_DEVICES=basic pthread"});
+}
+
+TEST_CASE("barriers order commands across queues", "[harm][driver]") {
+  const auto outcome = run(layered() + subject("barriers-across-queues"));
+  CAPTURE(outcome.out, outcome.err);
+  const char* skipped = std::getenv("NOT_APPLICABLE");
+  CHECK(outcome.status == (skipped != nullptr && contains(skipped, "out-of-order") ? 77 : 0));
+}
+
+TEST_CASE("a queue's release flushes it, whatever was waited for", "[harm][driver]") {
+  expect_silence(layered() + subject("release-flushes-after-a-wait"));
+}
+
+TEST_CASE("clFinish returns while another thread enqueues", "[harm][driver]") {
+  expect_silence(layered() + subject("finish-beside-enqueues"));
+}
+
+TEST_CASE("a command that fails after its queue's release leaks nothing", "[harm]") {
+  expect_silence(layered() + subject("failure-after-queue-release"));
+}
+
+TEST_CASE("user events and destructors ask nothing about unrelated work", "[harm]") {
+  expect_silence(strictly() + subject("unrelated-work"));
+}
+
+TEST_CASE("one slow callback changes no later wait", "[harm]") {
+  CHECK(occurrences(expect_run(layered() + subject("after-a-slow-callback"), 0).err, "\n") <= 1);
+}
+
+TEST_CASE("a callback has its registering thread's signal mask", "[harm]") {
+  expect_silence(layered() + subject("signal-masks"));
+}
+
+#ifndef CLPULSE_SANITIZED  // The sanitizers have threads and limits of their own.
+TEST_CASE("a callback has an ordinary stack", "[harm]") {
+  expect_silence(Words{"sh", "-c", R"(ulimit -s 1024; exec "$@")", "sh"} + layered() +
+                 subject("callback-stack"));
+}
+
+TEST_CASE("pthread_exit from main ends the process", "[harm]") {
+  const auto [driver, options, pending] = GENERATE(table<std::string, Words, std::string>(
+      {{"pocl", {}, "0"},
+       {"beignet", {}, "1"},
+       {"pocl", {"--hang-after", "100", "--summary"}, "1"}}));
+  expect_run(simulated(driver) + layered(options) + subject("main-thread-exits", {pending}), 0,
+             {"ended"}, {"POCL_DEVICES=basic"});
+}
+
+TEST_CASE("a thread can be cancelled in each wait", "[harm]") {
+  expect_silence(simulated(GENERATE("pocl", "beignet")) + layered({"--wait", "sleep"}) +
+                 subject("cancelled-in-each-wait"));
+}
+
+TEST_CASE("a program built with ThreadSanitizer gets no report from the layer", "[harm]") {
+  const std::string driver = GENERATE("pocl", "beignet");
+  const Words options = GENERATE(Words{}, Words{"--check", "--csv", "/dev/null"});
+  // Before GCC 13 it cannot run with the address randomization of newer kernels.
+  const Words fixed = run({"setarch", "-R", "true"}).status == 0 ? Words{"setarch", "-R"} : Words{};
+  expect_silence(simulated(driver) + layered(options) + fixed +
+                     Words{kSubject + "_tsan", "plain-data-across-threads"},
+                 {"POCL_DEVICES=basic"});
+}
+#endif

@@ -1,0 +1,120 @@
+// A layer to put beneath clpulse's. It aborts when a queue is used after its last release, as on
+// drivers whose events do not keep their queue. It also offers every extension call as a marker.
+
+#include "layer/strict_driver.hpp"
+
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "common/enqueue_calls.hpp"
+#include "common/guarded.hpp"
+#include "os/layer_entry.hpp"
+#include "os/message.hpp"
+
+namespace clpulse::test {
+namespace {
+
+using Table = cl_icd_dispatch;
+
+Table real;
+StrictLog strict_log;
+std::atomic<std::size_t> status_queries = 0;
+
+auto references() {
+  static auto* const counts = new Guarded<std::map<cl_command_queue, int>>;
+  return counts->lock();
+}
+
+void use(cl_command_queue queue, int change = 0) {
+  const auto counts = references();
+  const auto found = counts->find(queue);
+  if (found == counts->end()) return;
+  if (found->second == 0) {
+    say("strict driver: a queue was used after its last release");
+    std::abort();
+  }
+  found->second += change;
+}
+
+template <auto Slot, int Change, typename... Rest>
+cl_int on_queue(cl_command_queue queue, Rest... rest) {
+  use(queue, Change);
+  return (real.*Slot)(queue, rest...);
+}
+
+template <auto Slot, typename... Args>
+cl_command_queue create(Args... args) {
+  cl_command_queue queue = (real.*Slot)(args...);
+  if (queue != nullptr) (*references())[queue] = 1;
+  return queue;
+}
+
+struct CheckedHook {
+  static const Table& next() { return real; }
+  static cl_int enqueue(const EnqueueCall& call) {
+    use(call.asked.queue);
+    return call.submit(call.asked);
+  }
+};
+
+template <std::size_t>
+using WordAt = Word;
+
+// Every argument of these calls is passed as one word.
+template <std::size_t... Index>
+void* marker_taking(std::index_sequence<Index...> /*arguments*/) {
+  return reinterpret_cast<void*>(+[](WordAt<Index>... words) {
+    const Arguments& all = strict_log.last_extension_call = {words...};
+    constexpr std::size_t kCount = sizeof...(Index);
+    return real.clEnqueueMarkerWithWaitList(
+        std::bit_cast<cl_command_queue>(all[0]), static_cast<cl_uint>(all[kCount - 3]),
+        std::bit_cast<const cl_event*>(all[kCount - 2]), std::bit_cast<cl_event*>(all[kCount - 1]));
+  });
+}
+
+template <std::size_t Count = kMostArguments>
+void* marker_taking(std::size_t count) {
+  if constexpr (Count > 4) {
+    if (count < Count) return marker_taking<Count - 1>(count);
+  }
+  return marker_taking(std::make_index_sequence<Count>());
+}
+
+void* look_up(cl_platform_id platform, const char* name) {
+  if (std::string_view(name) == kStrictLogName) return &strict_log;
+  if (std::string_view(name) == kUnknownCall.name) return marker_taking(kUnknownCall.arguments);
+  for (const ExtensionCall& call : kExtensionCalls) {
+    if (std::string_view(name) == call.name) return marker_taking(call.arguments);
+  }
+  return real.clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
+cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
+  static Table table = real = init.next_table();
+  stay_in_environment(&real);
+  strict_log.status_queries = [] { return status_queries.load(); };
+  hook_enqueue_calls<CheckedHook>(table);
+  table.clCreateCommandQueue = create<&Table::clCreateCommandQueue>;
+  table.clCreateCommandQueueWithProperties = create<&Table::clCreateCommandQueueWithProperties>;
+  table.clRetainCommandQueue = on_queue<&Table::clRetainCommandQueue, 1>;
+  table.clReleaseCommandQueue = on_queue<&Table::clReleaseCommandQueue, -1>;
+  table.clGetCommandQueueInfo = on_queue<&Table::clGetCommandQueueInfo, 0>;
+  table.clFlush = on_queue<&Table::clFlush, 0>;
+  table.clFinish = on_queue<&Table::clFinish, 0>;
+  table.clGetEventInfo = [](cl_event event, cl_event_info name, auto... rest) {
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS) ++status_queries;
+    return real.clGetEventInfo(event, name, rest...);
+  };
+  table.clGetExtensionFunctionAddressForPlatform = look_up;
+  return init.answer(table);
+}
+
+}  // namespace
+}  // namespace clpulse::test
+
+CLPULSE_LAYER_ENTRY_POINTS("clpulse strict test driver", clpulse::test::initialize,
+                           static_cast<void>(0))

@@ -1,0 +1,271 @@
+// What depends on the layer's knowing each command: handles, positions, extensions and costs. Most
+// of these need the strict driver.
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+#include <numeric>
+#include <thread>
+
+#include "layer/strict_driver.hpp"
+#include "layer/subjects/subjects.hpp"
+
+namespace clpulse::doctor {
+namespace {
+
+using test::Word;
+
+void* extension(const Rig& rig, const char* name) {
+  void* address = clGetExtensionFunctionAddressForPlatform(
+      info_of<cl_platform_id>(clGetDeviceInfo, rig.device, CL_DEVICE_PLATFORM), name);
+  expect(address != nullptr, std::string("there is no ") + name);
+  return address;
+}
+
+const test::StrictLog& strict_log(const Rig& rig) {
+  return *static_cast<test::StrictLog*>(extension(rig, test::kStrictLogName));
+}
+
+// Surplus arguments do no harm to a C function.
+cl_int call_with(void* function, const test::Arguments& arguments) {
+  return std::apply(
+      [&](auto... words) {
+        return reinterpret_cast<cl_int (*)(decltype(words)...)>(function)(words...);
+      },
+      arguments);
+}
+
+test::Arguments arguments_for(const test::ExtensionCall& call, cl_command_queue queue,
+                              const cl_event* after, cl_event* event) {
+  test::Arguments arguments{};
+  std::iota(arguments.begin(), arguments.begin() + static_cast<long>(call.arguments), 100);
+  if (call.blocking_at != 0) arguments.at(call.blocking_at) = CL_FALSE;
+  arguments[0] = std::bit_cast<Word>(queue);
+  arguments.at(call.arguments - 3) = after != nullptr ? 1 : 0;
+  arguments.at(call.arguments - 2) = std::bit_cast<Word>(after);
+  arguments.at(call.arguments - 1) = std::bit_cast<Word>(event);
+  return arguments;
+}
+
+// On needs-flush, so that only a layer which has seen the wait list gets the other queue started.
+void extension_calls(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  cl_command_queue other = rig.queue();
+  for (const test::ExtensionCall& call : test::kExtensionCalls) {
+    const std::string name = call.name;
+    const Held unflushed = rig.tiny(other);
+    cl_event event = nullptr;
+    test::Arguments given = arguments_for(call, queue, unflushed.list(), &event);
+    ok(call_with(extension(rig, call.name), given), call.name);
+    for (std::size_t i = 1; i + 3 < call.arguments; ++i) {
+      expect(static_cast<cl_uint>(strict_log(rig).last_extension_call.at(i)) == given.at(i),
+             name + " lost argument " + std::to_string(i));
+    }
+    Log log;
+    on_complete(Held(event), log.status());
+    log.await(1, name + " left the queue that it waits for unflushed");
+    if (call.blocking_at == 0) continue;
+
+    // The strict driver's call never blocks, so the waiting is the layer's.
+    const Held slow = rig.slow(other);
+    given = arguments_for(call, queue, slow.list(), nullptr);
+    given.at(call.blocking_at) = CL_TRUE;
+    ok(call_with(extension(rig, call.name), given), call.name);
+    expect(status_of(slow) == CL_COMPLETE, name + " did not block");
+  }
+}
+
+// The driver gives the unknown call's event an address that an earlier command's had.
+void unknown_extension(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  for (int round = 0; round < 50; ++round) {
+    for (int i = 0; i < 8; ++i) clReleaseEvent(rig.tiny(queue));
+    ok(clFinish(queue), "clFinish");
+    const Held user_event = rig.user_event();
+    const Held first = rig.tiny(queue, {user_event});
+    cl_event unknown = nullptr;
+    ok(call_with(extension(rig, test::kUnknownCall.name),
+                 arguments_for(test::kUnknownCall, queue, nullptr, &unknown)),
+       test::kUnknownCall.name);
+    Log log;
+    on_complete(first, log.noting(1));
+    on_complete(Held(unknown), log.noting(2));
+    ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
+    ok(clFinish(queue), "clFinish");
+    expect(log.values() == std::vector{1, 2}, "the turns were " + text(log.values()));
+  }
+}
+
+void events_outlive_queues(Rig& rig) {
+  cl_command_queue other = rig.queue();
+  for (const bool seen : {true, false}) {
+    cl_command_queue queue = rig.new_queue(CL_QUEUE_PROFILING_ENABLE);
+    cl_event made = seen ? rig.tiny(queue) : nullptr;
+    if (!seen)
+      ok(driver_of(queue).clEnqueueMarkerWithWaitList(queue, 0, nullptr, &made), "a marker");
+    const Held event = made;
+    ok(clFinish(queue), "clFinish");
+    ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
+    Log log;
+    on_complete(event, log.status());
+    ok(clWaitForEvents(1, event.list()), "clWaitForEvents");
+    log.await(1, "the callback never fired");
+    ok(clWaitForEvents(1, Held(rig.tiny(other, {event})).list()), "clWaitForEvents");
+    time_of(event, CL_PROFILING_COMMAND_END);
+  }
+}
+
+void reference_counts(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  const Held event = rig.tiny(queue);
+  ok(clFinish(queue), "clFinish");
+  const auto count = [&] {
+    return info_of<cl_uint>(clGetEventInfo, *event.list(), CL_EVENT_REFERENCE_COUNT);
+  };
+  eventually([&] { return count() == 1; }, "a finished event has more than its one reference");
+  clRetainEvent(event);
+  clRetainEvent(event);
+  expect(count() == 3, "two more references were not counted");
+  clReleaseEvent(event);
+  clReleaseEvent(event);
+  expect(count() == 1, "two releases were not counted");
+}
+
+// Each command runs on another out-of-order queue than the last, behind a barrier that waits for
+// it.
+void barriers_across_queues(Rig& rig) {
+  const std::array queues{rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+                          rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)};
+  std::deque<Held> copies;
+  copies.emplace_back(rig.copy_source_to_target(queues[0]));
+  for (const std::size_t word : {1, 2, 3, 4, 5}) {
+    cl_command_queue queue = queues.at((word + 1) / 2 % 2);
+    cl_event copy = nullptr;
+    ok(clEnqueueBarrierWithWaitList(queue, 1, copies.back().list(), nullptr), "a barrier");
+    ok(clEnqueueCopyBuffer(queue, rig.target, rig.target, (word - 1) * 4, word * 4, 4, 0, nullptr,
+                           &copy),
+       "clEnqueueCopyBuffer");
+    copies.emplace_back(copy);
+  }
+  cl_uint last = 0;
+  ok(clEnqueueReadBuffer(queues[0], rig.target, CL_TRUE, 20, 4, &last, 1, copies.back().list(),
+                         nullptr),
+     "clEnqueueReadBuffer");
+  expect(last == 1, "the first word was not passed along, but " + std::to_string(last));
+}
+
+// With a basic device beside it, a wait on this one must not keep the other thread out.
+void beside_a_serialized_device(Rig& /*first*/) {
+  Rig rig(all_devices().at(1));
+  cl_command_queue queue = rig.queue();
+  const Held user_event = rig.user_event();
+  const Held event = rig.tiny(queue, {user_event});
+  const std::jthread setter([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
+  });
+  ok(clFinish(queue), "clFinish");
+  expect(status_of(event) == CL_COMPLETE, "clFinish returned early");
+}
+
+// Counts the driver's status queries, which a search through the pending work would make.
+void unrelated_work(Rig& rig) {
+  constexpr std::size_t kPending = 3000;
+  constexpr std::size_t kRounds = 300;
+  const Held held_back = rig.user_event();
+  const auto nothing = [](cl_event, cl_int, void*) {};
+  cl_command_queue unordered = rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  for (std::size_t i = 0; i < kPending; ++i) {
+    cl_command_queue queue = i % 2 == 0 ? unordered : rig.queue();
+    ok(clSetEventCallback(Held(rig.tiny(queue, {held_back})), CL_COMPLETE, nothing, nullptr),
+       "clSetEventCallback");
+  }
+  clReleaseEvent(rig.user_event());  // Never set.
+
+  cl_command_queue busy = rig.queue();
+  const auto began = std::chrono::steady_clock::now();
+  const std::size_t before = strict_log(rig).status_queries();
+  for (std::size_t round = 0; round < kRounds; ++round) {
+    const Held user_event = rig.user_event();
+    clReleaseEvent(rig.tiny(busy, {user_event}));
+    ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
+    ok(clFinish(busy), "clFinish");
+    cl_mem memory = clCreateBuffer(rig.context, CL_MEM_READ_WRITE, 4, nullptr, nullptr);
+    clSetMemObjectDestructorCallback(memory, [](cl_mem, void*) {}, nullptr);
+    clReleaseMemObject(memory);
+  }
+  const std::size_t queries = strict_log(rig).status_queries() - before;
+  // Pending work is also polled in its own time, ever more rarely.
+  const auto seconds = static_cast<std::size_t>(
+      std::chrono::ceil<std::chrono::seconds>(std::chrono::steady_clock::now() - began).count());
+  expect(queries < 100 * kRounds + 20 * kPending * seconds,
+         std::to_string(queries) + " status queries");
+  ok(clSetUserEventStatus(held_back, CL_COMPLETE), "clSetUserEventStatus");
+  ok(clFinish(unordered), "clFinish");
+}
+
+// The second wait has nothing to do, and so flushes nothing.
+void release_flushes_after_a_wait(Rig& rig) {
+  cl_command_queue queue = rig.new_queue();
+  const Held first = rig.tiny(queue);
+  ok(clWaitForEvents(1, first.list()), "clWaitForEvents");
+  const Held second = rig.tiny(queue);
+  ok(clWaitForEvents(1, first.list()), "clWaitForEvents");
+  ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
+  eventually(
+      [&] {
+        return info_of<cl_int>(clGetEventInfo, *second.list(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
+               CL_COMPLETE;
+      },
+      "the release did not flush");
+}
+
+void finish_beside_enqueues(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  std::atomic<int> enqueued = 0;
+  std::atomic<int> finished = 0;
+  const std::jthread finisher([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const int known = enqueued;
+      clFinish(queue);
+      finished = known;
+    }
+  });
+  for (int round = 1; round <= 3000; ++round) {
+    const Held event = rig.tiny(queue);
+    enqueued = round;
+    while (finished != round) std::this_thread::yield();
+  }
+}
+
+void failure_after_queue_release(Rig& rig) {
+  const auto references = [&] {
+    return info_of<cl_uint>(clGetContextInfo, rig.context, CL_CONTEXT_REFERENCE_COUNT);
+  };
+  const cl_uint before = references();
+  {
+    cl_command_queue queue = rig.new_queue();
+    const Held cause = rig.user_event();
+    const Held failing = rig.tiny(queue, {cause});
+    ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
+    ok(clSetUserEventStatus(cause, -1), "clSetUserEventStatus");
+  }
+  eventually([&] { return references() <= before; }, "the failed command keeps its context");
+}
+
+}  // namespace
+
+Bodies model_subjects() {
+  return {{"extension-calls", extension_calls},
+          {"unknown-extension", unknown_extension},
+          {"events-outlive-queues", events_outlive_queues},
+          {"reference-counts", reference_counts},
+          {"barriers-across-queues", barriers_across_queues},
+          {"beside-a-serialized-device", beside_a_serialized_device},
+          {"release-flushes-after-a-wait", release_flushes_after_a_wait},
+          {"finish-beside-enqueues", finish_beside_enqueues},
+          {"failure-after-queue-release", failure_after_queue_release},
+          {"unrelated-work", unrelated_work}};
+}
+
+}  // namespace clpulse::doctor
