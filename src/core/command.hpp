@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "clpulse/timestamps.hpp"
+#include "common/enqueue_calls.hpp"
 #include "poller/records.hpp"
 
 namespace clpulse::core {
@@ -92,6 +93,7 @@ struct Details {
 
   cl_command_type type = 0;
   Known known = Known::since_enqueue;
+  bool is_stamp = false;   ///< The library enqueued it only to mark a place in the queue.
   bool announced = false;  ///< The observers were told of it.
   /// The start and end of its enqueue call, or else both the time of its adoption.
   Instant enqueued;
@@ -116,6 +118,7 @@ struct Details {
   std::size_t program_references = 0;
 
   bool ended() const { return status <= CL_COMPLETE; }
+  bool does_work() const { return !is_stamp && !is_marker(type); }
 };
 
 /// It owns one of the driver's references to its event, so no other event can take that address.

@@ -177,6 +177,7 @@ void Enqueue::record(Instant called, bool detailed) {
 
   Details& details = details_of(state, *command, call.type, Details::Known::since_enqueue, called);
   details.returned = returned;
+  details.is_stamp = origin_ == Origin::library;
   details.program_references = call.asked.event != nullptr ? 1 : 0;
   if (is_marker(call.type) && queue.last_work && (queue.ordered || wait_list.empty())) {
     details.work_ahead = CommandRef(state, *queue.last_work);

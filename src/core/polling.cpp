@@ -62,6 +62,11 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
   for (const Listener& listener : listeners) listener.notify(listener.data, status);
 }
 
+bool Queue::does_work(const poller::Watch& watch) const {
+  const Details* details = static_cast<const Command&>(watch).details();
+  return details == nullptr || details->does_work();
+}
+
 void Queue::invoke(poller::Watch& watch, const Callback& callback, cl_int status) {
   run_callback(static_cast<Command&>(watch), callback, status);
 }

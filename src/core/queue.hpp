@@ -102,6 +102,7 @@ class Queue final : public poller::Track {
   bool request_hint(cl_event event) override;
   void hand_to_driver(cl_event event, const Callback& callback) override;
   void observe_end(poller::Watch& watch, cl_int status, const poller::ObservedEnd& end) override;
+  bool does_work(const poller::Watch& watch) const override;
   void invoke(poller::Watch& watch, const Callback& callback, cl_int status) override;
   void flush(Locked& state) override;
   void retain(poller::Watch& watch) override;

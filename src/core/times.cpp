@@ -75,8 +75,14 @@ Ending time_end(Command& command, const poller::ObservedEnd& end) {
                          timeline.raw->queued < raw->queued;
     evidence.not_before = clock.on_device(timeline.batch_began);
     evidence.previous_ended = follows ? timeline.ended : 0;
-    evidence.batch_index = end.index;
-    evidence.batch_size = end.together;
+    if (details.does_work()) {
+      evidence.batch_index = end.index;
+      evidence.batch_size = end.together;
+    } else if (end.together != 0) {
+      // It takes none of the batch's time. Its place is a guess only between two that do.
+      evidence.seen_ended = evidence.not_before;
+      if (end.index != 0 && end.index != end.together) evidence.batch_size = end.together;
+    }
   }
   if (details.work_ahead) {
     evidence.previous_ended =

@@ -224,11 +224,13 @@ void Poller::confirm(Track& track) {
 void Poller::report_ends(Locked& state) {
   for (bool first_round = true;; first_round = false) {
     std::bitset<kBatch> owed;
+    decltype(owed) worked;
     ObservedEnd end{.together = 0};
     for (std::size_t i = 0; i < count_; ++i) {
       if (statuses_[i] > CL_COMPLETE) continue;
-      ++end.together;
       const Watch& watch = *watches_[i];
+      worked[i] = watch.track.does_work(watch);
+      if (worked[i]) ++end.together;
       if (watch.observed || (first_round && statuses_[i] < 0 && !watch.ended())) owed.set(i);
       watches_[i]->observed = false;
     }
@@ -237,7 +239,7 @@ void Poller::report_ends(Locked& state) {
     end.at = std::min(seen_at_, clock_());
     for (std::size_t i = 0; i < count_; ++i) {
       if (owed[i]) watches_[i]->track.observe_end(*watches_[i], statuses_[i], end);
-      if (statuses_[i] <= CL_COMPLETE) ++end.index;
+      if (worked[i]) ++end.index;
     }
     state.lock();
   }

@@ -120,7 +120,8 @@ struct Watch : Link {
 /// How a command was seen to end.
 struct ObservedEnd {
   Instant at;
-  /// How many commands of its queue had ended since the last look, and its place among them.
+  /// How many commands of its queue that do work had ended since the last look, and how many of
+  /// those came before it.
   std::uint32_t together = 1;
   std::uint32_t index = 0;
 };
@@ -156,6 +157,8 @@ class Track {
   /// For observed commands and failed ones, on the polling thread and before their completion
   /// callbacks. It must be brief, and must not wait for the engine.
   virtual void observe_end(Watch& watch, cl_int status, const ObservedEnd& end) = 0;
+  /// False for a marker, which takes no time. The lock is held.
+  virtual bool does_work(const Watch& /*watch*/) const { return true; }
   virtual void invoke(Watch& watch, const Callback& callback, cl_int status) = 0;
 
   // Called with the lock. Those that are given it may drop it meanwhile.

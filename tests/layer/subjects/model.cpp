@@ -117,7 +117,9 @@ void events_outlive_queues(Rig& rig) {
 
 void reference_counts(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  const Held event = rig.tiny(queue);
+  // POCL itself holds the last event of each buffer and queue.
+  const Held event = rig.marker(queue);
+  ok(clReleaseEvent(rig.marker(queue)), "clReleaseEvent");
   ok(clFinish(queue), "clFinish");
   const auto count = [&] {
     return info_of<cl_uint>(clGetEventInfo, *event.list(), CL_EVENT_REFERENCE_COUNT);
@@ -246,7 +248,8 @@ void failure_after_queue_release(Rig& rig) {
   {
     cl_command_queue queue = rig.new_queue();
     const Held cause = rig.user_event();
-    const Held failing = rig.tiny(queue, {cause});
+    // A buffer would keep its last command, and so the queue.
+    ok(clEnqueueMarkerWithWaitList(queue, 1, cause.list(), nullptr), "clEnqueueMarkerWithWaitList");
     ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
     ok(clSetUserEventStatus(cause, -1), "clSetUserEventStatus");
   }

@@ -81,7 +81,9 @@ void cancelled_in_each_wait(Rig& rig) {
   cl_uint word = 0;
   std::vector<std::function<void()>> waits{
       [&] { clFinish(queue); }, [&] { clWaitForEvents(1, event.list()); },
-      [&] { clEnqueueReadBuffer(queue, rig.source, CL_TRUE, 0, 4, &word, 0, nullptr, nullptr); }};
+      [&] {
+        clEnqueueReadBuffer(queue, rig.source, CL_TRUE, 0, 4, &word, 1, event.list(), nullptr);
+      }};
   for (std::function<void()>& wait : waits) {
     pthread_t waiter{};
     const auto body = [](void* function) -> void* {
