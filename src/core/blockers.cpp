@@ -5,6 +5,7 @@
 #include "common/enqueue_calls.hpp"
 #include "common/invariant.hpp"
 #include "core/queue.hpp"
+#include "poller/state.hpp"
 
 namespace clpulse::core {
 namespace {
