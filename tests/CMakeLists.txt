@@ -12,7 +12,8 @@ set(CLPULSE_TEST_ENVIRONMENT
   # The leak checker misreads the thread-local blocks of loaded modules, and crashes.
   ASAN_OPTIONS=intercept_tls_get_addr=0
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.supp:print_suppressions=0
-  TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:atexit_sleep_ms=0)
+  # Halting keeps a report next to the random program that caused it.
+  TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:atexit_sleep_ms=0:halt_on_error=1)
 
 add_library(clpulse_test_support STATIC support/process.cpp)
 target_include_directories(clpulse_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

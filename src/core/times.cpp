@@ -71,7 +71,7 @@ Ending time_end(Command& command, const poller::ObservedEnd& end) {
                     .is_marker = marker};
   if (queue.ordered) {
     // Commands may be adopted in any order.
-    const bool follows = command.placement == Placement::exact || !ticking || !timeline.raw ||
+    const bool follows = end.placed_exactly || !ticking || !timeline.raw ||
                          timeline.raw->queued < raw->queued;
     evidence.not_before = clock.on_device(timeline.batch_began);
     evidence.previous_ended = follows ? timeline.ended : 0;

@@ -50,6 +50,20 @@ bool must_wait_for_turn(const Watch& finished) {
 
 }  // namespace
 
+Ledger::~Ledger() {
+  const auto drop = [&](Fifo<Call>& calls) {
+    while (!calls.empty()) slabs.destroy(calls.pop());
+  };
+  drop(ready_);
+  for (const Track::Entry& entry : active) {
+    Track& track = entry.track;
+    drop(track.lane_calls);
+    for (const List<Watch>* list : {&track.pending, &track.hot, &track.parked, &track.finished}) {
+      for (Watch& watch : *list) drop(watch.calls);
+    }
+  }
+}
+
 void Ledger::watch(Watch& watch, Interest interest) {
   if (watch.stage == Stage::unwatched) {
     watch.track.retain(watch);

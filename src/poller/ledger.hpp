@@ -16,6 +16,8 @@ class Ledger {
   explicit Ledger(Clock clock) : clock_(clock) {}
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
+  /// Drops the callbacks that were never delivered. Their tracks must still be there.
+  ~Ledger();
 
   /// Memory for small records, the owner's too.
   Slabs slabs;

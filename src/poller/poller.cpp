@@ -225,11 +225,13 @@ void Poller::report_ends(Locked& state) {
   for (bool first_round = true;; first_round = false) {
     std::bitset<kBatch> owed;
     decltype(owed) worked;
+    decltype(owed) exact;
     ObservedEnd end{.together = 0};
     for (std::size_t i = 0; i < count_; ++i) {
       if (statuses_[i] > CL_COMPLETE) continue;
       const Watch& watch = *watches_[i];
       worked[i] = watch.track.does_work(watch);
+      exact[i] = watch.placement == Placement::exact;
       if (worked[i]) ++end.together;
       if (watch.observed || (first_round && statuses_[i] < 0 && !watch.ended())) owed.set(i);
       watches_[i]->observed = false;
@@ -238,6 +240,7 @@ void Poller::report_ends(Locked& state) {
     state.unlock();
     end.at = std::min(seen_at_, clock_());
     for (std::size_t i = 0; i < count_; ++i) {
+      end.placed_exactly = exact[i];
       if (owed[i]) watches_[i]->track.observe_end(*watches_[i], statuses_[i], end);
       if (worked[i]) ++end.index;
     }

@@ -124,6 +124,7 @@ struct ObservedEnd {
   /// those came before it.
   std::uint32_t together = 1;
   std::uint32_t index = 0;
+  bool placed_exactly = true;  ///< The watch's own field needs the lock.
 };
 
 /// Tracks, by when each is next polled.

@@ -93,7 +93,8 @@ void Command::on_complete(std::function<void(const Completion&)> callback) const
     throw Error(CL_INVALID_VALUE, "the callback is empty; pass one that can be called");
   // A copy, because the callback may destroy this object before the registration returns.
   const std::shared_ptr<runtime::Pending> pending = impl_->pending;
-  pending->call_back([&event = *pending, callback = std::move(callback)](cl_int status) {
+  const std::type_info& kind = callback.target_type();
+  pending->call_back(kind, [&event = *pending, callback = std::move(callback)](cl_int status) {
     Completion completion{runtime::public_status(status)};
     if (status == CL_COMPLETE && !event.is_user_event()) completion.timestamps = event.timestamps();
     runtime::call_reporting([&] { callback(completion); });

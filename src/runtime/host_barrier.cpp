@@ -54,7 +54,8 @@ void run_in_queue_order(const std::shared_ptr<QueueState>& queue, std::function<
   // behind a callback that waits for the queue.
   const auto turn = Pending::user_event(queue->context());
   ahead->follow();
-  turn->call_back([ahead, barrier, function = std::move(function)](cl_int) {
+  const std::type_info& kind = function.target_type();
+  turn->call_back(kind, [ahead, barrier, function = std::move(function)](cl_int) {
     if (ahead->known_status() == CL_COMPLETE) call_reporting(function);
     barrier->open(ahead->known_status());
   });

@@ -1,5 +1,6 @@
 #include "runtime/pending.hpp"
 
+#include <array>
 #include <thread>
 #include <utility>
 
@@ -20,6 +21,19 @@ cl_int query_status(cl_event event) {
   const cl_int error =
       clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
   return error == CL_SUCCESS ? status : error;
+}
+
+constexpr std::size_t kKinds = 64;
+
+// In order of first use. The last index is shared by all that come after.
+std::size_t index_of(const std::type_info& kind) {
+  static std::array<std::atomic<const std::type_info*>, kKinds - 1> known;
+  for (std::size_t index = 0; index < known.size(); ++index) {
+    const std::type_info* owner = known[index];
+    if (owner == nullptr) known[index].compare_exchange_strong(owner, &kind);
+    if (owner == nullptr || owner == &kind) return index;
+  }
+  return known.size();
 }
 
 }  // namespace
@@ -132,18 +146,25 @@ Pending::ListenerId Pending::listen(Listener listener) {
 
 void Pending::unlisten(ListenerId id) { shared_.lock()->listeners.erase(id); }
 
-void Pending::call_back(std::function<void(cl_int)> callback) {
-  struct Job {
-    std::shared_ptr<Pending> self;
-    std::function<void(cl_int)> callback;
-  };
+struct Pending::Job {
+  std::shared_ptr<Pending> self;
+  std::function<void(cl_int)> callback;
+};
+
+template <std::size_t Kind>
+void CL_CALLBACK Pending::run_job(cl_event /*event*/, cl_int status, void* data) {
+  const std::unique_ptr<Job> job(static_cast<Job*>(data));
+  job->self->settle(status);
+  job->callback(job->self->known_status());
+}
+
+void Pending::call_back(const std::type_info& kind, std::function<void(cl_int)> callback) {
+  // The core tells callbacks apart by their C function, so each kind gets one of its own.
+  static constexpr auto kFunctions = []<std::size_t... Kinds>(std::index_sequence<Kinds...>) {
+    return std::array{&run_job<Kinds>...};
+  }(std::make_index_sequence<kKinds>());
   auto job = std::make_unique<Job>(Job{shared_from_this(), std::move(callback)});
-  const auto notify = [](cl_event /*event*/, cl_int status, void* data) {
-    const std::unique_ptr<Job> own(static_cast<Job*>(data));
-    own->self->settle(status);
-    own->callback(own->self->known_status());
-  };
-  check(service().call_back(held_.record, notify, job.get()),
+  check(service().call_back(held_.record, kFunctions[index_of(kind)], job.get()),
         "register a callback; the process may be out of threads or memory");
   std::ignore = job.release();
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <typeinfo>
 
 #include "clpulse/timestamps.hpp"
 #include "os/clock.hpp"
@@ -58,8 +59,9 @@ class Pending : public std::enable_shared_from_this<Pending> {
   ListenerId listen(Listener listener);
   /// The listener may still be running, or about to.
   void unlisten(ListenerId id);
-  /// Calls `callback` with the final status, under the promises.
-  void call_back(std::function<void(cl_int status)> callback);
+  /// Calls `callback` with the final status, under the promises. `kind` is the type of the
+  /// program's own closure. When one call stalls, waits may skip the others of its kind.
+  void call_back(const std::type_info& kind, std::function<void(cl_int status)> callback);
 
   /// Once it has ended, lets its callbacks return, if they were registered before service().now()
   /// gave `began`. With `and_earlier`, those of the commands ahead of it too.
@@ -77,6 +79,10 @@ class Pending : public std::enable_shared_from_this<Pending> {
     std::map<ListenerId, Listener> listeners;
   };
 
+  struct Job;
+
+  template <std::size_t Kind>
+  static void CL_CALLBACK run_job(cl_event event, cl_int status, void* data);
   clpulse_times times() const;
   void settle(cl_int status);
 

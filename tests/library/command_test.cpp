@@ -103,6 +103,30 @@ TEST_CASE_METHOD(OnQueue, "a callback may wait in every way for later commands o
   earlier.wait();
 }
 
+TEST_CASE_METHOD(OnQueue, "a callback that needs the waiter's lock takes the wait from no other",
+                 "[.][slow]") {
+  std::atomic<bool> let_go = false;
+  std::atomic<bool> returned = false;
+  const Command stuck(Work(queue, 0ms).event());
+  stuck.on_complete([&](const Completion&) {
+    eventually([&] { return let_go.load(); });
+    returned = true;
+  });
+  CHECK(contains(standard_error_of([&] { stuck.wait(); }), "a wait gave up"));
+  let_go = true;
+  REQUIRE(eventually([&] { return returned.load(); }));
+
+  const Queue other;
+  const Command later(Work(other, 0ms).event());
+  const auto drained = std::make_shared<std::atomic<bool>>(false);
+  later.on_complete([drained](const Completion&) {
+    std::this_thread::sleep_for(kMoment);
+    *drained = true;
+  });
+  later.wait();
+  CHECK(*drained);
+}
+
 TEST_CASE_METHOD(OnQueue, "every kind of waiter is held until the command ends") {
   const Work work(queue);
   const Command command(work.event());

@@ -6,6 +6,8 @@
 namespace {
 
 using clpulse::Duration;
+using clpulse::poller::Placement;
+using clpulse::poller::Position;
 using clpulse::test::Script;
 using clpulse::test::ScriptedQueue;
 using namespace std::chrono_literals;
@@ -55,4 +57,27 @@ TEST_CASE_METHOD(StuckCallbacks,
   CHECK_FALSE(wait_pays(1ms));
   Script::now += 61s;
   CHECK(wait_pays(1ms));
+}
+
+TEST_CASE("a wait that proves nothing about earlier commands drains only those that have ended") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event event = script.enqueue(queue);
+  script.on(event, 0);
+  const Position write = script.enqueue(queue)->watch->position;
+  CHECK(script.outstanding({.track = queue, .through = write}));
+  CHECK_FALSE(script.outstanding({.track = queue, .through = write, .only_ended = true}));
+
+  event->status = CL_COMPLETE;
+  script.engine.poll();
+  CHECK(script.outstanding({.track = queue, .through = write, .only_ended = true}));
+}
+
+TEST_CASE("clFinish drains a command that was not seen enqueued, and a wait on an older one not") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  const Position newest = script.enqueue(queue)->watch->position;
+  script.on(script.enqueue(queue, Placement::approximate), 0);
+  CHECK(script.outstanding({.track = queue, .through = newest, .whole_queue = true}));
+  CHECK_FALSE(script.outstanding({.track = queue, .through = newest}));
 }

@@ -152,6 +152,13 @@ class Script {
     return engine.drain(state, {engine.now(), queue, poller::Position::last, nullptr, true});
   }
 
+  /// Whether a wait with this scope would have a callback to wait for.
+  bool outstanding(poller::Scope scope) {
+    const poller::Locked state = engine.lock();
+    scope.began = engine.now();
+    return scope.outstanding(state->ledger);
+  }
+
   /// Does all that the engine's thread would do in this much time. Returns the number of passes.
   int run_for(Duration length) {
     const Instant end = now + length;
