@@ -71,8 +71,8 @@ Ending time_end(Command& command, const poller::ObservedEnd& end) {
                     .is_marker = marker};
   if (queue.ordered) {
     // Commands may be adopted in any order.
-    const bool follows = end.placed_exactly || !ticking || !timeline.raw ||
-                         timeline.raw->queued < raw->queued;
+    const bool follows =
+        end.placed_exactly || !ticking || !timeline.raw || timeline.raw->queued < raw->queued;
     evidence.not_before = clock.on_device(timeline.batch_began);
     evidence.previous_ended = follows ? timeline.ended : 0;
     if (details.does_work()) {

@@ -82,9 +82,11 @@ def inherited_state():
 
             def state(launcher):
                 reader, writer = os.pipe()
+                # Signals 32 and 33 are the C library's own. It resets one for a sanitizer's thread.
                 code = (
                     "files = os.listdir('/proc/self/fd')\n"
-                    "signals = [line for line in open('/proc/self/status')\n"
+                    "signals = [(line[:6], hex(int(line[7:], 16) & ~(3 << 31)))\n"
+                    "           for line in open('/proc/self/status')\n"
                     "           if line[:6] in 'SigPnd ShdPnd SigBlk SigIgn'.split()]\n"
                     f"os.write({writer}, repr((files, signals)).encode())"
                 )
