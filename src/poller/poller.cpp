@@ -193,11 +193,10 @@ void Poller::query(Locked& state, bool until_pending) {
     if (!timed) continue;
     // rusticl answers for a running command only once it has ended, later than those ahead of it.
     const Instant now = clock_();
-    if (now - seen_at_ > kSlowQuery) {
-      cut_short_ = true;
-      count_ = std::max<std::size_t>(i, 1);
-    }
-    if (i < count_) seen_at_ = now;
+    const bool slow = now - seen_at_ > kSlowQuery;
+    cut_short_ = slow && statuses_[i] <= CL_COMPLETE;
+    if (cut_short_) count_ = std::max<std::size_t>(i, 1);
+    if (!slow || i == 0) seen_at_ = now;
   }
   confirm(track);
   state.lock();

@@ -272,3 +272,12 @@ TEST_CASE("a command that can overtake a blocked one is found soon, however long
   script.run_for(2ms);
   CHECK(script.ids() == Ids{2});
 }
+
+TEST_CASE("a slow answer that a command is pending leaves no backlog") {
+  Script script;
+  cl_event event = script.enqueue(script.queue());
+  script.observe(event);
+  event->on_query = [] { Script::now += 5ms; };
+  script.engine.poll();
+  CHECK(script.engine.lock()->last_full_pass == 1);
+}

@@ -65,7 +65,9 @@ inline Captured expect_run(const Words& command, int status, const Words& said =
 /// The same, for a command that succeeds without a word from clpulse.
 inline void expect_silence(const Words& command, const Words& environment = {}) {
   CAPTURE(command);
-  CHECK(expect_run(command, 0, {}, environment).err.empty());
+  const std::string said = expect_run(command, 0, {}, environment).err;
+  CAPTURE(said);
+  CHECK(said.empty());
 }
 
 }  // namespace clpulse::test
