@@ -37,7 +37,7 @@ enum class Ratio {
 };
 
 /// Prints one contender's figure against another's, from a race run to `schedule`.
-void print_ratio(const std::string& work, const Contender& ours, const Contender& peer,
+void print_ratio(const std::string& work, const Contender& contender, const Contender& its_peer,
                  const Schedule& schedule, std::optional<double> target,
                  Ratio ratio = Ratio::paired, const std::string& figure = "cost");
 

@@ -11,7 +11,7 @@
 namespace clpulse::check {
 namespace {
 
-int programs_status = 0;
+int status_at_exit = 0;
 decltype(cl_icd_dispatch::clBuildProgram) next_build = nullptr;
 
 void note_blocking_call(std::string_view name) {
@@ -32,7 +32,7 @@ class Checks final : public core::Observer {
   void start(cl_icd_dispatch& table) override {
     options.slot = slot;
     if (!options.check) return;
-    on_exit([](int status, void*) { programs_status = status; }, nullptr);
+    on_exit([](int status, void*) { status_at_exit = status; }, nullptr);
     next_build = std::exchange(table.clBuildProgram, build_program);
   }
 
@@ -76,7 +76,7 @@ class Checks final : public core::Observer {
 
   void close() override {
     if (options.check) find_missing_flushes();
-    give_verdict(programs_status);
+    give_verdict(status_at_exit);
   }
 };
 

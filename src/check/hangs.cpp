@@ -86,8 +86,9 @@ void find_hangs(Instant enqueued_before, std::vector<Hang>& hangs) {
   for (const poller::Track::Entry& entry : state->ledger.active) {
     add_queue(state, static_cast<const core::Queue&>(entry.track), pending);
   }
-  std::ranges::stable_sort(pending.oldest_first, {},
-                           [](Command* one) { return one->details()->enqueued; });
+  std::ranges::sort(pending.oldest_first, {}, [](Command* one) {
+    return std::pair(one->details()->enqueued, one->position);
+  });
   std::unordered_map<const Command*, std::size_t> hang_of;
   for (Command* command : pending.oldest_first) {
     if (command->details()->enqueued > enqueued_before) break;

@@ -102,8 +102,8 @@ void Blockers::resolve(Locked& state, std::shared_ptr<Node> first) {
     for (const auto& action : first->actions) action(state);
     for (const std::weak_ptr<Node>& weak : first->dependents) {
       const std::shared_ptr<Node> dependent = weak.lock();
-      if (dependent == nullptr || dependent->unresolved == 0 || --dependent->unresolved != 0)
-        continue;
+      if (dependent == nullptr || dependent->unresolved == 0) continue;
+      if (--dependent->unresolved != 0) continue;
       last->next = dependent;
       last = dependent.get();
     }

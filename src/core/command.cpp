@@ -104,7 +104,8 @@ void follow(Locked& state, Command& command, poller::Interest interest) {
 
 void release(Locked& state, Command& command) {
   CLPULSE_INVARIANT(command.references != 0);
-  if (--command.references != 0) return;
+  --command.references;
+  if (command.references != 0) return;
   CLPULSE_INVARIANT(command.stage == Command::Stage::unwatched && command.undelivered == 0);
   if (command.keep_until_end && !command.ended()) {
     engine().watch(state, command, poller::Interest::record);

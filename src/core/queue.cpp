@@ -127,7 +127,9 @@ cl_int release_queue(cl_command_queue handle) {
   // A wait counts as a flush, although on those that need following it may not have been one.
   flush_as_program(*queue, queue->follows_all || queue->flushed.load() != queue->newest.load());
   Locked state = lock();
-  if (queue->program_references == 0 || --queue->program_references != 0) {
+  const bool is_last = queue->program_references == 1;
+  if (queue->program_references != 0) --queue->program_references;
+  if (!is_last) {
     state.unlock();
     return cl().clReleaseCommandQueue(handle);
   }
