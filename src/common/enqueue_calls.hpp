@@ -79,6 +79,11 @@ constexpr bool is_marker(cl_command_type type) {
   return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
 }
 
+constexpr bool is_write(cl_command_type type) {
+  return type == CL_COMMAND_WRITE_BUFFER || type == CL_COMMAND_WRITE_BUFFER_RECT ||
+         type == CL_COMMAND_WRITE_IMAGE;
+}
+
 template <std::size_t BlockingAt, bool IsMap, typename... Args>
 Submission submission_of(const std::tuple<Args...>& arguments) {
   constexpr std::size_t kEventAt = sizeof...(Args) - (IsMap ? 2 : 1);

@@ -12,11 +12,6 @@ namespace {
 
 using Trust = DeviceClock::Trust;
 
-bool is_write(cl_command_type type) {
-  return type == CL_COMMAND_WRITE_BUFFER || type == CL_COMMAND_WRITE_BUFFER_RECT ||
-         type == CL_COMMAND_WRITE_IMAGE;
-}
-
 cl_int tell_if_rejected(Queue* queue, const EnqueueCall& call, cl_int error) {
   if (error == CL_SUCCESS) return error;
   for (Observer* observer : observers()) observer->rejected(queue, call, error);
@@ -141,7 +136,7 @@ cl_int Enqueue::submit_and_record() {
     return error;
   }
   if (placement == Placement::exact && (!locked || queue.newest.load() != position_)) {
-    placement = Placement::approximate;
+    placement = Placement::overlapped;
   }
   if (event_ == nullptr && wait_list.empty() && !(marker && queue.blockers.any())) return error;
   try {

@@ -149,7 +149,8 @@ cl_int call_back(Command& command, poller::Notify notify, void* data) {
 cl_int times(Command& command, clpulse_times* result) {
   const Timestamps found = times_of(command);
   const Locked state = lock();
-  const Instant seen = command.details() != nullptr ? command.details()->seen : kAtOnce;
+  const Details* details = command.details();
+  const Instant seen = details != nullptr ? details->seen : kAtOnce;
   *result = {found.queued,
              found.submitted,
              found.started,

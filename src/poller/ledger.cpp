@@ -19,14 +19,13 @@ bool is_exact(const Watch* watch) { return watch->placement == Placement::exact;
 void put_in_order(Watch& watch) {
   Track& track = watch.track;
   Watch* ahead = track.pending.back();
-  if (!is_exact(&watch)) {
-    // Taken as the newest. If it is not, a sweep finds it.
-    track.order_uncertain = track.order_uncertain || ahead != nullptr;
-    return track.pending.push_back(watch);
-  }
+  // A sweep finds any that turns out to be in the wrong place.
+  track.order_uncertain = track.order_uncertain || (!is_exact(&watch) && ahead != nullptr);
+  if (watch.placement == Placement::out_of_turn) return track.pending.push_back(watch);
+  // An approximate position is that of the next command to be enqueued.
   const auto follows = [&](const Watch* other) {
     return other != nullptr && other->placement != Placement::approximate &&
-           watch.position < other->position;
+           watch.position <= other->position;
   };
   track.inserted_ahead = track.inserted_ahead || follows(ahead);
   if (!track.order_uncertain && follows(ahead) && follows(track.pending.front())) ahead = nullptr;

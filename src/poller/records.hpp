@@ -37,7 +37,8 @@ constexpr bool earlier(Registration a, Registration b) {
 /// How well a command's position tells when it ends, on an in-order queue.
 enum class Placement : std::uint8_t {
   exact,
-  approximate,  ///< It ends before any command with a later position that is enqueued afterwards.
+  overlapped,   ///< Commands that were enqueued during its call may be on either side of it.
+  approximate,  ///< It was not seen enqueued, and may be ahead of any with an earlier position.
   out_of_turn,  ///< Not at all.
 };
 

@@ -34,7 +34,7 @@ constexpr std::array kTable{
     Row{"Oclgrind", "", {}, "", {not_thread_safe, runs_inside_waits}},
     Row{"Clover", "", {}, "", {not_thread_safe, fragile_failures}},
     Row{"rusticl", "", {}, "", {kernels_need_lock, works_in_batches}},
-    Row{"Intel(R) OpenCL", "", {}, "", {destroys_early}},
+    Row{"Intel(R) OpenCL", "", {}, "", {destroys_early, writes_return_early}},
     Row{kPocl, "", {}, "basic-", {runs_inside_enqueue, fragile_failures}},
     Row{kPocl, "", {}, "cpu-minimal-", {runs_inside_enqueue, fragile_failures}},
     Row{kPocl, "PoCL ", {8, 0}, "", {fragile_failures}},

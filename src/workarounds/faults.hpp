@@ -34,6 +34,8 @@ enum class Fault {
   works_in_batches,
   /// A buffer's destructor callback runs before the last command to use it is complete.
   destroys_early,
+  /// A small blocking write returns once its data is copied aside, before it has run.
+  writes_return_early,
 };
 
 class Faults {

@@ -32,6 +32,7 @@ DriverPtr make_stack(cl_context context, bool sleep) {
   wrap_if(sleep, with_sleeping_waits);
   wrap_if(sleep || faults.has(works_in_batches), with_waits_by_event);
   wrap_if(faults.has(fragile_failures), with_fragile_failures);
+  wrap_if(faults.has(writes_return_early), with_complete_writes);
   wrap_if(faults.has(destroys_early), with_early_destructors);
   return stack;
 }

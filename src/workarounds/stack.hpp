@@ -15,6 +15,7 @@ using DriverPtr = std::unique_ptr<core::Driver>;
 DriverPtr make_stack(cl_context context, bool sleep);
 
 // One for each file.
+DriverPtr with_complete_writes(DriverPtr next);
 DriverPtr with_early_destructors(DriverPtr next);
 DriverPtr with_fragile_failures(DriverPtr next);
 DriverPtr with_waits_by_event(DriverPtr next);

@@ -36,6 +36,7 @@ class Planner {
               .arrays = program.arrays},
         queues_(program.queues.size()),
         last_use_(program.arrays.size()),
+        last_sure_use_(program.arrays.size()),
         of_thread_(plan_.threads) {
     for (QueueKind& queue : plan_.queues) {
       queue.out_of_order = queue.out_of_order && has(Feature::out_of_order) &&
@@ -214,9 +215,9 @@ class Planner {
     return {};
   }
 
-  bool order_after_last_use(std::size_t array) {
-    if (!last_use_[array]) return true;
-    const std::size_t last = *last_use_[array];
+  bool order_after(std::optional<std::size_t> use) {
+    if (!use) return true;
+    const std::size_t last = *use;
     follow_event(last);
     if (ended_at_start()[last] || listed()[last]) return true;
     step_.events.push_back(last);
@@ -283,7 +284,7 @@ class Planner {
     if (queue().released_by) return false;
     adapt_command();
     for (const std::size_t array : arrays_used()) {
-      if (!order_after_last_use(array)) return false;
+      if (!order_after(last_use_[array]) || !order_after(last_sure_use_[array])) return false;
     }
     const StepSet may_wait_for = with_possible_dependencies(listed()) | queue().may_wait_for;
     const bool held = would_block_for_ever(may_wait_for);
@@ -305,16 +306,21 @@ class Planner {
     Facts& facts = facts_[now_];
     facts.ended_at_start = ended_at_start();
     facts.may_wait_for = may_wait_for;
-    // A blocking write may return as soon as it has copied the data.
-    if (step_.blocking && step_.operation == Operation::read)
-      facts.ended_at_return |= with_predecessors(StepSet().set(now_));
+    // A bare driver's blocking write may return as soon as it has copied the data.
+    const bool waited =
+        step_.operation == Operation::read ||
+        (step_.operation == Operation::write && plan_.expect != Expect::specification);
+    if (step_.blocking && waited) facts.ended_at_return |= with_predecessors(StepSet().set(now_));
     if (step_.operation == Operation::map) facts.ended_at_return |= facts.ended_at_start;
     overtaken_[now_] = step_.may_be_overtaken = held && overtaking;
     barriers_[now_] = step_.operation == Operation::barrier;
     usable_[now_] = !(barriers_[now_] && step_.opencl_1_1);
     queue().commands.set(now_);
     queue().may_wait_for = StepSet(may_wait_for).set(now_);
-    for (const std::size_t array : arrays_used()) last_use_[array] = now_;
+    for (const std::size_t array : arrays_used()) {
+      last_use_[array] = now_;
+      if (!may_fail) last_sure_use_[array] = now_;
+    }
     compute_data();
     return true;
   }
@@ -435,7 +441,9 @@ class Planner {
 
   std::array<Facts, kMaxSteps> facts_{};
   std::vector<QueueFacts> queues_;
-  std::vector<std::optional<std::size_t>> last_use_;  // Of each array.
+  std::vector<std::optional<std::size_t>> last_use_;
+  // One that fails may do so before the use ahead of it has ended.
+  std::vector<std::optional<std::size_t>> last_sure_use_;  // Of each array.
   std::set<std::size_t> unordered_arrays_;
   std::vector<StepSet> of_thread_;
   StepSet planned_;

@@ -281,3 +281,29 @@ TEST_CASE("a slow answer that a command is pending leaves no backlog") {
   script.engine.poll();
   CHECK(script.engine.lock()->last_full_pass == 1);
 }
+
+TEST_CASE("a command whose position is not exact stays ahead of later ones that are observed") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event first = script.enqueue(queue, GENERATE(Placement::overlapped, Placement::approximate));
+  cl_event second = script.enqueue(queue);
+  script.observe(second);
+  script.on(first, 1);
+  script.on(second, 2);
+  first->status = second->status = CL_COMPLETE;
+  script.run_briefly();
+  CHECK(script.ids() == Ids{1, 2});
+}
+
+TEST_CASE("a command stays ahead of a later, observed one whose call overlapped others") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event first = script.enqueue(queue);
+  cl_event second = script.enqueue(queue, Placement::overlapped);
+  script.observe(second);
+  script.on(first, 1);
+  script.on(second, 2);
+  first->status = second->status = CL_COMPLETE;
+  script.run_briefly();
+  CHECK(script.ids() == Ids{1, 2});
+}
