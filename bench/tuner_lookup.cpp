@@ -24,7 +24,9 @@ void measure(const std::filesystem::path& folder) {
   const cl::Context context(CL_DEVICE_TYPE_DEFAULT);
   const cl::CommandQueue queue(context);
   const cl::Buffer buffer(context, CL_MEM_READ_WRITE, 4 * sizeof(cl_int));
-  cl::Kernel kernel(cl::Program(context, source, true), "bump");
+  const cl::Program program(context, source);
+  program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
+  cl::Kernel kernel(program, "bump");
   kernel.setArg(0, buffer);
 
   const auto launch = [&](cl_command_queue on) {
@@ -76,6 +78,9 @@ int main() try {
   measure(folder);
   std::filesystem::remove_all(folder);
   return 0;
+} catch (const cl::BuildError& error) {
+  for (const auto& [device, log] : error.getBuildLog()) std::fprintf(stderr, "%s\n", log.c_str());
+  return 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

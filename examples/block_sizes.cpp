@@ -73,13 +73,18 @@ int main(int argc, char** argv) try {
 
   const cl::Context context(clpulse::Queue::current().context(), true);
   const cl::Buffer buffer(context, CL_MEM_READ_WRITE, kBytes);
-  cl::Kernel kernel(cl::Program(context, kSource, true), "square");
+  const cl::Program program(context, kSource);
+  program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
+  cl::Kernel kernel(program, "square");
   kernel.setArg(0, buffer);
   kernel.setArg(1, kCount);
 
   std::printf("%8s %11s %11s %11s\n", "block", "upload ms", "kernel ms", "download ms");
   for (const std::size_t block : blocks) report(kernel, buffer, block);
   clpulse::Queue::current().synchronize();  // A rejected size leaves its upload behind.
+} catch (const cl::BuildError& error) {
+  for (const auto& [device, log] : error.getBuildLog()) std::fprintf(stderr, "%s\n", log.c_str());
+  return 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -55,8 +55,8 @@ class Slot {
 }  // namespace
 
 int main() try {
-  const cl::Program program("kernel void twice(global uint* x) { x[get_global_id(0)] *= 2; }",
-                            true);
+  const cl::Program program("kernel void twice(global uint* x) { x[get_global_id(0)] *= 2; }");
+  program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
   Slot even(program);
   Slot odd(program);
   auto evens = even.run(0);
@@ -67,6 +67,9 @@ int main() try {
   constexpr cl_ulong count = cl_ulong{kChunks} * kChunkSize;
   std::cout << kChunks << " chunks, sum " << sum << '\n';
   return sum == count * (count - 1) ? 0 : 1;
+} catch (const cl::BuildError& error) {
+  for (const auto& [device, log] : error.getBuildLog()) std::cerr << log << '\n';
+  return 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -48,8 +48,8 @@ Task run_slot(cl::Kernel kernel, cl_uint first) {
 }  // namespace
 
 int main() try {
-  const cl::Program program("kernel void twice(global uint* x) { x[get_global_id(0)] *= 2; }",
-                            true);
+  const cl::Program program("kernel void twice(global uint* x) { x[get_global_id(0)] *= 2; }");
+  program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
   Task even = run_slot(cl::Kernel(program, "twice"), 0);
   Task odd = run_slot(cl::Kernel(program, "twice"), 1);
   const cl_ulong sum = even.result.get() + odd.result.get();
@@ -57,6 +57,9 @@ int main() try {
   constexpr cl_ulong count = cl_ulong{kChunks} * kChunkSize;
   std::cout << kChunks << " chunks, sum " << sum << '\n';
   return sum == count * (count - 1) ? 0 : 1;
+} catch (const cl::BuildError& error) {
+  for (const auto& [device, log] : error.getBuildLog()) std::cerr << log << '\n';
+  return 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -48,7 +48,9 @@ cl::Device first_device() {
 int reproduce(double seconds) {
   const cl::Context context(first_device());
   const cl::CommandQueue queue(context, context.getInfo<CL_CONTEXT_DEVICES>().front());
-  const cl::Kernel kernel(cl::Program(context, kSource, true), "hello");
+  const cl::Program program(context, kSource);
+  program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
+  const cl::Kernel kernel(program, "hello");
 
   Signal signal;
   cl::Event event;
@@ -78,6 +80,10 @@ int main(int argc, char** argv) try {
     return 2;
   }
   return reproduce(seconds);
+} catch (const cl::BuildError& error) {
+  for (const auto& [device, log] : error.getBuildLog())
+    std::fprintf(stderr, "the kernel did not build:\n%s\n", log.c_str());
+  return 2;
 } catch (const cl::Error& error) {
   std::fprintf(stderr,
                "%s failed with error %d; is an OpenCL driver such as pocl-opencl-icd installed?\n",

@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <thread>
 
+#include "doctor/rig.hpp"
 #include "engine/chart.hpp"
 #include "engine/table.hpp"
 #include "statistics.hpp"
@@ -125,11 +127,59 @@ class Groups {
 
   void sleeping() {
     const Schedule schedule{.processes = 5};
-    Contender spinning{clpulse({"simulate", "spin-wait"}), {"finishes"}};
-    Contender ours{spinning.launcher + clpulse({"run", "--wait", "sleep"}), {"finishes"}};
-    race({&spinning, &ours}, schedule);
-    print_cpu("`--wait sleep`, 20 ms: CPU", ours, &spinning, 3);
-    print_ratio("`--wait sleep`, 20 ms: wall time", ours, spinning, schedule, 1.02);
+    const Words spin_wait = clpulse({"simulate", "spin-wait"});
+    for (const auto& [where, driver] : {std::pair{"", spin_wait},
+                                        {", on demand", on_demand() + spin_wait},
+                                        {", `intel-gpu`", clpulse({"simulate", "intel-gpu"})}}) {
+      Contender spinning{driver, {"finishes"}};
+      Contender ours{driver + clpulse({"run", "--wait", "sleep"}), {"finishes"}};
+      race({&spinning, &ours}, schedule);
+      const std::string work = fmt::format("`--wait sleep`, 20 ms{}: ", where);
+      print_cpu(work + "CPU", ours, &spinning, 3);
+      print_ratio(work + "wall time", ours, spinning, schedule, 1.02);
+    }
+  }
+
+  void beignet() {
+    const Words driver = clpulse({"simulate", "beignet"});
+    stream_on(driver, "none", "Tiny kernels, `beignet`", 1.3);
+    std::vector<std::jthread> load;
+    while (load.size() < 6) {
+      load.emplace_back([](const std::stop_token& stop) {
+        while (!stop.stop_requested()) continue;
+      });
+    }
+    stream_on(driver, "none", "Tiny kernels, `beignet`, beside six busy threads", 2);
+  }
+
+  void gpu_models() {
+    for (const std::string model : {"intel-gpu", "amd-gpu", "mesa"}) {
+      Contender bare{clpulse({"simulate", model}), {"followed"}};
+      Contender ours{bare.launcher + layer(), bare.workload};
+      race({&bare, &ours}, {.processes = 5, .turns = 2});
+      print_for(ours, [&](const Contender& one) {
+        return Row{.work = "Added delay of a callback, `" + model + "`",
+                   .ours = shown(one, "cost"),
+                   .peer = shown(bare, "cost"),
+                   .result = median(one.figures.at("cost")) - median(bare.figures["cost"]),
+                   .unit = " µs",
+                   .target = 200};
+      });
+    }
+  }
+
+  // The first device of whichever driver the environment selects.
+  void driver() {
+    const std::vector<cl_device_id> devices = doctor::all_devices();
+    if (devices.empty()) throw std::runtime_error("no OpenCL device");
+    auto* platform = info_of<cl_platform_id>(clGetDeviceInfo, devices[0], CL_DEVICE_PLATFORM);
+    std::string name = text_of(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
+    if (text_of(clGetDeviceInfo, devices[0], CL_DEVICE_NAME).starts_with("basic"))
+      name = "POCL basic";
+    const bool serialized = name == "POCL basic" || name == "Oclgrind" || name == "Clover";
+    const double target = serialized ? 2 : 1.1;
+    stream_on({}, "none", "Tiny kernels, no callbacks, " + name, target);
+    stream_on({}, "callbacks", "Tiny kernels, a callback each, " + name, target);
   }
 
   void growth() {
@@ -196,6 +246,15 @@ class Groups {
     bench::race(contenders, schedule, folder_, baseline_clpulse);
   }
 
+  void stream_on(const Words& driver, const std::string& callbacks, const std::string& work,
+                 double target) const {
+    const Schedule schedule{.processes = 10, .turns = 5, .warm_up = true};
+    Contender bare{driver, {"stream", callbacks}};
+    Contender ours{driver + layer(), bare.workload};
+    race({&bare, &ours}, schedule);
+    print_ratio(work, ours, bare, schedule, target);
+  }
+
   static void print_cpu(const std::string& work, const Contender& ours, const Contender* peer,
                         double target) {
     print_for(ours, [&](const Contender& one) {
@@ -248,6 +307,9 @@ void measure(const Words& arguments) {
       {"unpredictable", [&] { groups.unpredictable(); }},
       {"idling", [&] { groups.idling(); }},
       {"sleeping", [&] { groups.sleeping(); }},
+      {"beignet", [&] { groups.beignet(); }},
+      {"gpu-models", [&] { groups.gpu_models(); }},
+      {"driver", [&] { groups.driver(); }},
       {"growth", [&] { groups.growth(); }},
       {"unrelated", [&] { groups.unrelated(); }},
       {"memory", [&] { groups.memory(); }},
@@ -275,7 +337,7 @@ void measure(const Words& arguments) {
   }
   print_header();
   for (const auto& [name, run] : by_name) {
-    if (chosen.empty() || std::ranges::count(chosen, name) != 0) run();
+    if (chosen.empty() ? name != "driver" : std::ranges::count(chosen, name) != 0) run();
   }
   if (chart.empty()) return;
   if (groups.points.empty()) throw std::runtime_error("the chart needs the group 1ms or 20ms");

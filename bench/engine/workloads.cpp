@@ -214,6 +214,25 @@ Figures delays(Stage& stage) {
           {"share", quantile(shares, 0.99)}};
 }
 
+// From the end of a 2 ms command to its callback, with a 10 ms one behind it.
+Figures followed(Stage& stage) {
+  cl_command_queue queue = stage.queue();
+  Counter counter;
+  std::vector<double> late;
+  while (late.size() < 20) {
+    std::atomic<double> ended = 0;
+    std::atomic<double> later_ended = 0;
+    counter.expect(1);
+    counter.count(Held(enqueue_sleep(queue, 2000, ended)));
+    ok(clFlush(queue), "clFlush");
+    clReleaseEvent(enqueue_sleep(queue, 10000, later_ended));
+    ok(clFlush(queue), "clFlush");
+    late.push_back(counter.await() - ended);
+    ok(clFinish(queue), "clFinish");
+  }
+  return {{"cost", median(late)}, {"p99", quantile(late, 0.99)}};
+}
+
 Figures finishes(Stage& stage) {
   cl_command_queue queue = stage.queue();
   std::atomic<double> ended = 0;
@@ -367,9 +386,10 @@ std::vector<std::string> scatter_heap() {
 
 void serve_workload(const Arguments& arguments, const std::function<void(const Turn&)>& serve) {
   const std::map<std::string, Figures (*)(Stage&)> workloads{
-      {"stream", stream},   {"reported", reported},   {"round-trips", round_trips},
-      {"delays", delays},   {"finishes", finishes},   {"idling", idling},
-      {"backlog", backlog}, {"endurance", endurance}, {"unrelated", unrelated}};
+      {"stream", stream},    {"reported", reported},   {"round-trips", round_trips},
+      {"delays", delays},    {"finishes", finishes},   {"idling", idling},
+      {"backlog", backlog},  {"endurance", endurance}, {"unrelated", unrelated},
+      {"followed", followed}};
   const std::vector<std::string> clutter = scatter_heap();
   const std::vector<cl_device_id> devices = doctor::all_devices();
   if (devices.empty()) throw std::runtime_error("no OpenCL device; install pocl-opencl-icd");

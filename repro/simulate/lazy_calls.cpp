@@ -4,6 +4,8 @@
 //   finish, marker, barrier, kernel, copy, fill, last queue release  those this thread enqueued
 //   flush, setting a callback, retain, other transfers               none
 
+#include <algorithm>
+
 #include "simulate/lazy_events.hpp"
 
 namespace clpulse::simulate {
@@ -12,50 +14,34 @@ namespace {
 
 const Table& real() { return everlasting<Model>().real; }
 
-bool is_transfer(cl_command_type type) {
-  switch (type) {
-    case CL_COMMAND_READ_BUFFER:
-    case CL_COMMAND_WRITE_BUFFER:
-    case CL_COMMAND_READ_BUFFER_RECT:
-    case CL_COMMAND_WRITE_BUFFER_RECT:
-    case CL_COMMAND_READ_IMAGE:
-    case CL_COMMAND_WRITE_IMAGE:
-    case CL_COMMAND_MAP_BUFFER:
-    case CL_COMMAND_MAP_IMAGE:
-    case CL_COMMAND_UNMAP_MEM_OBJECT:
-      return true;
-    default:
-      return false;
-  }
-}
-
-cl_int enqueue_lazily(cl_command_type type, const Submission& asked, Submit submit) {
+cl_int enqueue_lazily(const EnqueueCall& request) {
+  const Submission& asked = request.asked;
   Call call;
   const std::shared_ptr<Queue> queue = call.queue(asked.queue);
-  if (queue == nullptr || malformed(asked)) return submit(asked);
-  if (!is_transfer(type)) call.advance_own(*queue, Call::Wait::no);
-  if (call->is_beignet) return enqueue_as_beignet(call, queue, type, asked, submit);
+  if (queue == nullptr || malformed(asked)) return request.submit(asked);
+  if (is_device_work(request.type) || is_marker(request.type))
+    call.advance_own(*queue, Call::Wait::no);
+  if (call->is_beignet) return enqueue_as_beignet(call, queue, request);
   for (cl_event handle : asked.waits()) {
     if (const EventPtr listed = call.event(handle)) call.advance(listed);
   }
   EventPtr event;
-  const cl_int error = submit_and_adopt(call, queue, asked, asked, submit, event);
+  const cl_int error = submit_and_adopt(call, queue, request, asked, event);
   if (error == CL_SUCCESS) call.add_to_own_list(event);
   return error;
 }
 
 struct LazyHook {
   static const Table& next() { return real(); }
-  static cl_int enqueue(const EnqueueCall& call) {
-    return enqueue_lazily(call.type, call.asked, call.submit);
-  }
+  static constexpr auto enqueue = enqueue_lazily;
 };
 
 cl_int enqueue_old_marker(cl_command_type type, const Submission& asked) {
-  return enqueue_lazily(type, asked, [](const Submission& submission) {
+  const auto submit = [](const Submission& submission) {
     return real().clEnqueueMarkerWithWaitList(submission.queue, submission.wait_count,
                                               submission.wait_list, submission.event);
-  });
+  };
+  return enqueue_lazily({type, asked, submit, kNoOperands});
 }
 
 cl_int enqueue_marker(cl_command_queue queue, cl_event* event) {
@@ -129,7 +115,7 @@ cl_int finish(cl_command_queue handle) {
   Call call;
   const auto queue = call.queue(handle);
   if (queue == nullptr) return call->is_beignet ? CL_INVALID_COMMAND_QUEUE : error;
-  call.advance_own(*queue, call->is_beignet ? Call::Wait::yes : Call::Wait::no);
+  call->is_beignet ? finish_as_beignet(call, *queue) : call.advance_own(*queue, Call::Wait::no);
   return error;
 }
 
@@ -140,6 +126,10 @@ void check_queue_alive(const Call& call, const Event& event) {
 }
 
 cl_int wait_for_events(cl_uint count, const cl_event* handles) {
+  if (everlasting<Model>().is_beignet && handles != nullptr &&
+      std::ranges::count(handles, handles + count, nullptr) != 0) {
+    return CL_INVALID_EVENT_WAIT_LIST;
+  }
   const cl_int error = real().clWaitForEvents(count, handles);
   if (!waitable(real(), count, handles)) return error;
   Call call;
@@ -174,12 +164,16 @@ cl_int get_event_info(cl_event handle, cl_event_info name, size_t capacity, void
 cl_int get_profiling_info(cl_event handle, cl_profiling_info name, size_t capacity, void* value,
                           size_t* size) {
   Call call;
-  if (const EventPtr event = call.event(handle)) {
+  const EventPtr event = call.event(handle);
+  if (event != nullptr) {
     check_queue_alive(call, *event);
     call.advance(event);
     if (event->status != CL_COMPLETE) return CL_PROFILING_INFO_NOT_AVAILABLE;
   }
-  return real().clGetEventProfilingInfo(handle, name, capacity, value, size);
+  const cl_int error = real().clGetEventProfilingInfo(handle, name, capacity, value, size);
+  if (error != CL_SUCCESS || event == nullptr || !call->is_beignet) return error;
+  const auto true_time = info_of<cl_ulong>(real().clGetEventProfilingInfo, handle, name);
+  return InfoReply{capacity, value, size}.with(stamp_as_beignet(*event, name, true_time));
 }
 
 cl_int retain_event(cl_event handle) {
@@ -195,9 +189,7 @@ cl_int release_event(cl_event handle) {
   const EventPtr event = call.event(handle);
   if (event == nullptr) return real().clReleaseEvent(handle);
   call.advance(event);
-  if (--event->references == 0 && !event->unset_user_events.empty()) {
-    call.hazard("a blocked command's event is released before its user event is set");
-  }
+  --event->references;
   call.forget_if_unused(event);
   return CL_SUCCESS;
 }
@@ -263,7 +255,9 @@ void install(Table& table, bool is_beignet) {
 
 void beignet(Table& table) {
   lazy::install(table, true);
-  beignet_identity(table);
+  lazy::track_memory(table);
+  take_identity(table, {"Intel Gen OCL Driver", "Intel", "OpenCL 1.2 beignet 1.1.2",
+                        "Intel(R) HD Graphics (simulated)", "1.1.2"});
 }
 
 void on_demand(Table& table) { lazy::install(table, false); }

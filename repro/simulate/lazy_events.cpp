@@ -1,36 +1,24 @@
 #include "simulate/lazy_events.hpp"
 
-#include <cstdlib>
-#include <string>
 #include <utility>
-
-#include "os/message.hpp"
 
 namespace clpulse::simulate::lazy {
 
-Call::Call() : model_(everlasting<Model>()) { enter(); }
+Call::Call() : model_(everlasting<Model>()) { model_.mutex.lock(); }
 
 Call::~Call() {
   model_.mutex.unlock();
   for (cl_event event : to_release_) model_.real.clReleaseEvent(event);
 }
 
-void Call::enter() {
-  if (model_.mutex.try_lock()) return;
-  hazard("two threads are in the driver at once");
-  model_.mutex.lock();
-}
-
 void Call::outside(FunctionRef<void()> work) {
   model_.mutex.unlock();
   work();
-  enter();
+  model_.mutex.lock();
 }
 
 void Call::hazard(const char* what) const {
-  if (!model_.is_beignet) return;
-  say(std::string("simulated Beignet: ") + what + "; the real driver would corrupt memory here");
-  std::abort();
+  if (model_.is_beignet) abort_on_hazard("Beignet", what);
 }
 
 EventPtr Call::event(cl_event handle) const {
@@ -53,10 +41,20 @@ EventPtr Call::adopt(cl_event handle, const std::shared_ptr<Queue>& queue, bool 
 }
 
 void Call::add_to_own_list(const EventPtr& event) {
-  event->owner = std::this_thread::get_id();
+  event->owner = os::thread_number();
   ThreadList& list = event->queue->lists[event->owner];
   event->place = list.pending.insert(list.pending.end(), event);
-  if (event->asked_for) list.head = event.get();
+}
+
+void Call::take_out_of_list(Event& event) const {
+  ThreadList& list = event.queue->lists[event.owner];
+  const bool was_oldest = list.pending.front().get() == &event;
+  list.pending.erase(*std::exchange(event.place, std::nullopt));
+  if (!model_.is_beignet || event.owner == os::thread_number()) return;
+  if (list.walks != 0) hazard("two threads change one list of events at once");
+  if (!was_oldest || list.stale_head != nullptr) return;
+  list.stale_head = &event;
+  for (const EventPtr& later : std::exchange(list.pending, {})) later->place.reset();
 }
 
 void Call::advance(const EventPtr& event) {
@@ -64,12 +62,7 @@ void Call::advance(const EventPtr& event) {
   const cl_int status = real_status(model_.real, event->handle);
   if (status > CL_COMPLETE) return;
   event->status = status;
-  if (event->place) {
-    ThreadList& list = event->queue->lists[event->owner];
-    list.pending.erase(*event->place);
-    event->place.reset();
-    if (list.head == event.get() && event->owner == std::this_thread::get_id()) list.head = nullptr;
-  }
+  if (event->place) take_out_of_list(*event);
   const std::vector<Event::Callback> callbacks = std::exchange(event->callbacks, {});
   if (!callbacks.empty()) {
     ++event->references;
@@ -91,18 +84,26 @@ void Call::wait_and_advance(const EventPtr& event) {
 }
 
 void Call::advance_own(Queue& queue, Wait wait) {
-  ThreadList& list = queue.lists[std::this_thread::get_id()];
+  ThreadList& list = queue.lists[os::thread_number()];
   if (list.head_freed) {
     hazard(
         "this thread's list of events begins with one that another thread completed, and that has "
         "been freed");
   }
-  // Only those that are there now: callbacks may add more.
-  for (std::size_t left = list.pending.size(); left != 0 && !list.pending.empty(); --left) {
-    const EventPtr oldest = list.pending.front();
-    wait == Wait::yes ? wait_and_advance(oldest) : advance(oldest);
-    if (oldest->status > CL_COMPLETE) break;
+  ++list.walks;
+  if (model_.is_beignet) {
+    // It asks about each, so a later one that ends meanwhile is seen before an earlier one.
+    for (const EventPtr& event : std::vector(list.pending.begin(), list.pending.end()))
+      wait == Wait::yes ? wait_and_advance(event) : advance(event);
+  } else {
+    // Only those that are there now: callbacks may add more.
+    for (std::size_t left = list.pending.size(); left != 0 && !list.pending.empty(); --left) {
+      const EventPtr oldest = list.pending.front();
+      advance(oldest);
+      if (oldest->status > CL_COMPLETE) break;
+    }
   }
+  --list.walks;
 }
 
 void Call::forget_if_unused(const EventPtr& event) {
@@ -112,7 +113,7 @@ void Call::forget_if_unused(const EventPtr& event) {
   if (event->references != 0 || awaited || this->event(event->handle) != event) return;
   if (event->queue != nullptr) {
     ThreadList& list = event->queue->lists[event->owner];
-    if (list.head == event.get()) list.head_freed = true;
+    if (list.stale_head == event.get()) list.head_freed = true;
     if (event->place) list.pending.erase(*std::exchange(event->place, std::nullopt));
   }
   to_release_.push_back(event->handle);
@@ -127,19 +128,20 @@ void Call::forget_unused_of(const Queue& queue) {
   for (const EventPtr& event : all) forget_if_unused(event);
 }
 
-cl_int submit_and_adopt(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,
-                        Submission submission, Submit submit, EventPtr& event) {
+cl_int submit_and_adopt(Call& call, const std::shared_ptr<Queue>& queue, const EnqueueCall& request,
+                        Submission submission, EventPtr& event) {
   cl_event handle = nullptr;
   submission.event = &handle;
   cl_int error = CL_SUCCESS;
-  if (submission.blocking != CL_FALSE || !call->is_beignet) {
-    call.outside([&] { error = submit(submission); });
+  if (call->is_beignet) {
+    error = request.submit(submission);  // It does not block, and no user event is set meanwhile.
   } else {
-    error = submit(submission);
+    call.outside([&] { error = request.submit(submission); });
   }
   if (error != CL_SUCCESS) return error;
-  event = call.adopt(handle, queue, asked.event != nullptr);
-  if (asked.event != nullptr) *asked.event = handle;
+  event = call.adopt(handle, queue, request.asked.event != nullptr);
+  event->type = request.type;
+  if (request.asked.event != nullptr) *request.asked.event = handle;
   return CL_SUCCESS;
 }
 

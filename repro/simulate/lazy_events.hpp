@@ -8,10 +8,10 @@
 #include <mutex>
 #include <optional>
 #include <set>
-#include <thread>
 #include <unordered_map>
 
-#include "simulate/simulation.hpp"
+#include "os/thread.hpp"
+#include "simulate/beignet_memory.hpp"
 
 namespace clpulse::simulate::lazy {
 
@@ -22,15 +22,22 @@ using Notify = void(CL_CALLBACK*)(cl_event, cl_int, void*);
 /// What one thread has enqueued on one queue and not yet seen end.
 struct ThreadList {
   std::list<EventPtr> pending;
-  /// Beignet's pointer to the newest, which only the owning thread keeps right.
-  const Event* head = nullptr;
+
+  // Beignet only.
+
+  /// Only the owning thread can move the pointer to the oldest. If another completes that one, the
+  /// pointer stays there for good, and those behind it drop out of the list.
+  const Event* stale_head = nullptr;
   bool head_freed = false;
+  std::size_t walks = 0;  ///< Calls of the owner's that are going through the list.
+  /// What clFinish waits for. A marker forgets it.
+  RealEvent newest_work;
 };
 
 struct Queue {
   cl_command_queue handle = nullptr;
   std::size_t references = 1;
-  std::map<std::thread::id, ThreadList> lists;
+  std::map<std::uint64_t, ThreadList> lists;  ///< By thread number.
   /// Beignet: its commands that wait for a user event, and the barriers among those.
   std::list<EventPtr> deferred;
   std::list<EventPtr> deferred_barriers;
@@ -49,13 +56,17 @@ struct Event {
   };
   std::vector<Callback> callbacks;
 
-  std::thread::id owner;
+  std::uint64_t owner = 0;
   std::optional<std::list<EventPtr>::iterator> place;  ///< In its owner's list.
 
   /// Beignet: the unset user events that hold it, and the real one that stands for them.
   std::set<const Event*> unset_user_events;
   cl_event latch = nullptr;
   std::vector<EventPtr> dependencies;
+
+  /// Beignet: only the GPU's own work has true times.
+  cl_command_type type = CL_COMMAND_USER;
+  std::map<cl_profiling_info, cl_ulong> stamps;
 };
 
 struct Model {
@@ -69,7 +80,6 @@ struct Model {
 };
 
 /// One call into the simulated driver. It has the model to itself, other than within `outside`.
-/// Beignet has no lock, so there a second thread that arrives aborts the process.
 class Call {
  public:
   Call();
@@ -101,19 +111,22 @@ class Call {
   void hazard(const char* what) const;
 
  private:
-  void enter();
+  void take_out_of_list(Event& event) const;
 
   Model& model_;
   std::vector<cl_event> to_release_;  // Once the call ends: a release can run the program's code.
 };
 
 // Beignet's enqueue and its user events, in beignet.cpp.
-cl_int enqueue_as_beignet(Call& call, const std::shared_ptr<Queue>& queue, cl_command_type type,
-                          const Submission& asked, Submit submit);
+cl_int enqueue_as_beignet(Call& call, const std::shared_ptr<Queue>& queue,
+                          const EnqueueCall& request);
 void resume_deferred(Call& call, const Event& user_event, cl_int status);
+void finish_as_beignet(Call& call, Queue& queue);
+/// Replaces the real driver's timestamp.
+cl_ulong stamp_as_beignet(Event& event, cl_profiling_info name, cl_ulong true_time);
 
 /// Submits a command with an event whether or not one was asked for, and adopts that.
-cl_int submit_and_adopt(Call& call, const std::shared_ptr<Queue>& queue, const Submission& asked,
-                        Submission submission, Submit submit, EventPtr& event);
+cl_int submit_and_adopt(Call& call, const std::shared_ptr<Queue>& queue, const EnqueueCall& request,
+                        Submission submission, EventPtr& event);
 
 }  // namespace clpulse::simulate::lazy

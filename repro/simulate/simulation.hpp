@@ -3,11 +3,14 @@
 
 #include <CL/cl_icd.h>
 
+#include <cstdlib>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "common/enqueue_calls.hpp"
 #include "common/info.hpp"
+#include "os/message.hpp"
 
 namespace clpulse::simulate {
 
@@ -15,12 +18,30 @@ using Table = cl_icd_dispatch;
 
 // Each keeps a copy of the table as what lies beneath it, and then puts its own functions in.
 void beignet(Table& table);
-void beignet_identity(Table& table);
+void intel_gpu(Table& table);
+void amd_gpu(Table& table);
+void mesa(Table& table);
 void on_demand(Table& table);
 void needs_flush(Table& table);
 void spin_wait(Table& table);
 void bad_timestamps(Table& table);
 void stuck(Table& table);
+
+struct Identity {
+  const char* platform = "";
+  const char* vendor = "";
+  const char* version = "";
+  const char* device = "";
+  const char* driver_version = "";
+  cl_command_queue_properties queue_properties = CL_QUEUE_PROFILING_ENABLE;
+};
+void take_identity(Table& table, const Identity& names);
+
+/// Ends the process, where the real driver would corrupt memory.
+[[noreturn]] inline void abort_on_hazard(const std::string& driver, const std::string& what) {
+  say("simulated " + driver + ": " + what + "; the real driver would corrupt memory here");
+  std::abort();
+}
 
 inline cl_int real_status(const Table& real, cl_event event) {
   return info_of<cl_int>(real.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
@@ -32,6 +53,28 @@ inline cl_command_queue real_queue(const Table& real, cl_event event) {
 
 inline cl_context context_of(const Table& real, cl_command_queue queue) {
   return info_of<cl_context>(real.clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+}
+
+/// A new in-order queue beside `queue`, on which a command waits for no other and holds none back.
+inline cl_command_queue create_queue_beside(const Table& real, cl_command_queue queue,
+                                            cl_int& error) {
+  const auto query = real.clGetCommandQueueInfo;
+  return real.clCreateCommandQueue(
+      context_of(real, queue), info_of<cl_device_id>(query, queue, CL_QUEUE_DEVICE),
+      info_of<cl_command_queue_properties>(query, queue, CL_QUEUE_PROPERTIES) &
+          CL_QUEUE_PROFILING_ENABLE,
+      &error);
+}
+
+/// The buffers and images that a call names, other than as a kernel's arguments.
+inline std::vector<cl_mem> memory_of(const EnqueueCall& call) {
+  const Operands operands = call.operands();
+  std::vector<cl_mem> found;
+  for (const Memory& memory : {operands.source, operands.target}) {
+    if (memory.kind == Memory::Kind::buffer || memory.kind == Memory::Kind::image)
+      found.push_back(static_cast<cl_mem>(const_cast<void*>(memory.address)));
+  }
+  return found;
 }
 
 /// Whether the real driver should be left to refuse the call.

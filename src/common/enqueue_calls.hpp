@@ -79,6 +79,30 @@ constexpr bool is_marker(cl_command_type type) {
   return type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
 }
 
+/// Kernels, and the copies and fills that a GPU does with kernels of its own.
+constexpr bool is_device_work(cl_command_type type) {
+  switch (type) {
+    case CL_COMMAND_NDRANGE_KERNEL:
+    case CL_COMMAND_TASK:
+    case CL_COMMAND_COPY_BUFFER:
+    case CL_COMMAND_COPY_BUFFER_RECT:
+    case CL_COMMAND_COPY_IMAGE:
+    case CL_COMMAND_COPY_IMAGE_TO_BUFFER:
+    case CL_COMMAND_COPY_BUFFER_TO_IMAGE:
+    case CL_COMMAND_FILL_BUFFER:
+    case CL_COMMAND_FILL_IMAGE:
+      return true;
+    default:
+      return false;
+  }
+}
+
+/// Intel's GPU driver stamps the end of these when their event is first looked at.
+constexpr bool may_end_when_looked_at(cl_command_type type) {
+  return type == CL_COMMAND_MIGRATE_MEM_OBJECTS || type == CL_COMMAND_SVM_MIGRATE_MEM ||
+         type == CL_COMMAND_SVM_MAP;
+}
+
 constexpr bool is_write(cl_command_type type) {
   return type == CL_COMMAND_WRITE_BUFFER || type == CL_COMMAND_WRITE_BUFFER_RECT ||
          type == CL_COMMAND_WRITE_IMAGE;

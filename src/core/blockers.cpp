@@ -58,9 +58,9 @@ void Blockers::add_command(Position position, cl_command_type type,
   publish();
 }
 
-void Blockers::when_free(Locked& state, Position position, std::function<void(Locked&)> action) {
+void Blockers::when_free(Locked& state, Position position, Action action) {
   Node* node = find(position);
-  node != nullptr ? node->actions.push_back(std::move(action)) : action(state);
+  node != nullptr ? node->actions.push_back(std::move(action)) : action(state, false);
 }
 
 void Blockers::publish() {
@@ -99,7 +99,7 @@ void Blockers::resolve(Locked& state, std::shared_ptr<Node> first) {
     CLPULSE_INVARIANT(erased == 1);
     owner.publish();
     if (!owner.queue_.signalled_by_hook) state->ledger.disturb(owner.queue_, false);
-    for (const auto& action : first->actions) action(state);
+    for (const auto& action : first->actions) action(state, first->saw_failure);
     for (const std::weak_ptr<Node>& weak : first->dependents) {
       const std::shared_ptr<Node> dependent = weak.lock();
       if (dependent == nullptr || dependent->unresolved == 0) continue;

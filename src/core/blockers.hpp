@@ -15,6 +15,9 @@ namespace clpulse::core {
 /// Thread safety: under the model's lock, but for `any`.
 class Blockers {
  public:
+  /// It is told whether a user event that the command waited for has failed.
+  using Action = std::function<void(Locked&, bool failed)>;
+
   explicit Blockers(Queue& queue) : queue_(queue) {}
 
   bool any() const { return any_.load(std::memory_order_relaxed); }
@@ -28,7 +31,7 @@ class Blockers {
   void add_command(Position position, cl_command_type type, std::span<const CommandRef> wait_list);
   /// Calls `action`, under the lock, once the command is not blocked. That may be at once. Actions
   /// come in an order in which their commands can run.
-  void when_free(Locked& state, Position position, std::function<void(Locked&)> action);
+  void when_free(Locked& state, Position position, Action action);
 
   /// Frees what waited only for this user event, and has the poller look at what that concerns.
   void user_event_set(Locked& state, Position position, bool failed);
@@ -47,7 +50,7 @@ class Blockers {
     std::size_t unresolved = 0;
     bool saw_failure = false;
     std::vector<std::weak_ptr<Node>> dependents;
-    std::vector<std::function<void(Locked&)>> actions;
+    std::vector<Action> actions;
     /// In the work lists, which must not allocate.
     std::shared_ptr<Node> next;
   };

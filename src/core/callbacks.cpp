@@ -36,11 +36,30 @@ cl_int leave_to_driver(Command& command, const Callback& callback) {
   return error;
 }
 
-// Drops the lock.
+// Drops the lock. The caller holds the event, but only until its callback can run.
+//
+// AMD's driver completes a command together with all that was enqueued before it was first asked
+// about. So the driver hears of a callback now, as it would without us, and not from the poller.
 cl_int give_to_engine(Locked& state, Command& command, const Callback& callback) {
   cl_event event = command.event;
+  Queue& queue = command.queue();
+  if (!command.eager && queue.handle != nullptr && queue.asks_at_registration) {
+    state.unlock();
+    status_of(event);
+    state.lock();
+  }
   const cl_int result = engine().add_callback(state, command, callback);
+  CommandRef hinted;
+  if (result == CL_SUCCESS && queue.awaits_hints && !command.ended() &&
+      command.hint == Command::Hint::none) {
+    command.hint = Command::Hint::armed;
+    hinted = CommandRef(state, command);
+  }
   engine().alert_and_unlock(state);
+  if (hinted && !queue.request_hint(event)) {
+    const Locked again = lock();
+    queue.awaits_hints = false;
+  }
   if (result != poller::Engine::kStopped) return result;
   return cl().clSetEventCallback(event, callback.trigger, callback.notify, callback.data);
 }

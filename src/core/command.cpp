@@ -49,6 +49,22 @@ Command* counted(Locked& state, cl_event event) {
   return command != nullptr && !command->adopted ? command : nullptr;
 }
 
+void flush_for_poll(cl_event event, cl_int status) {
+  QueueRef queue;
+  Locked state = lock();
+  const Command* command = counted(state, event);
+  if (command == nullptr || !command->queue().usable()) return;
+  const Position position = command->position;
+  queue = QueueRef(state, command->queue());
+  if (position > queue->flushed.load() && !queue->blockers.blocks(position)) {
+    const bool needs_flush = status == CL_QUEUED && position > queue->flushed_for_polls;
+    // A program may poll a new event each time, and never the same one twice.
+    if (needs_flush || queue->flushed_for_polls != Position::none) queue->flush_next_event = true;
+    if (needs_flush) flush_for_polls(state, *queue);
+  }
+  queue.reset(state);
+}
+
 }  // namespace
 
 Queue& Command::queue() const { return static_cast<Queue&>(track); }
@@ -164,7 +180,18 @@ cl_int get_event_info(cl_event event, cl_event_info name, size_t capacity, void*
     Locked state = lock();
     if (const Command* command = counted(state, event)) return reply.with(command->queue().handle);
   }
+  if (name == CL_EVENT_COMMAND_TYPE) {
+    Locked state = lock();
+    const Command* command = counted(state, event);
+    const Details* details = command != nullptr ? command->details() : nullptr;
+    if (details != nullptr && details->retyped) return reply.with(details->type);
+  }
   const cl_int error = cl().clGetEventInfo(event, name, capacity, value, size);
+  if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && error == CL_SUCCESS && value != nullptr) {
+    cl_int status = CL_COMPLETE;
+    std::memcpy(&status, value, sizeof status);
+    if (status > CL_COMPLETE) flush_for_poll(event, status);
+  }
   if (name != CL_EVENT_REFERENCE_COUNT || error != CL_SUCCESS) return error;
   const auto drivers = info_of<cl_uint>(cl().clGetEventInfo, event, name);
   Locked state = lock();

@@ -11,6 +11,7 @@
 
 #include "clpulse/timestamps.hpp"
 #include "common/enqueue_calls.hpp"
+#include "core/device_clock.hpp"
 #include "poller/records.hpp"
 
 namespace clpulse::core {
@@ -95,6 +96,7 @@ struct Details {
   Known known = Known::since_enqueue;
   bool is_stamp = false;   ///< The library enqueued it only to mark a place in the queue.
   bool announced = false;  ///< The observers were told of it.
+  bool retyped = false;    ///< A workaround gave the driver a command of another type.
   /// The start and end of its enqueue call, or else both the time of its adoption.
   Instant enqueued;
   Instant returned;
@@ -111,6 +113,8 @@ struct Details {
   bool followed = false;      ///< The poller reports its end. A user event's hook does.
   cl_int status = CL_QUEUED;  ///< Until its end is reported.
   Instant seen;
+  /// When it ran, if that was inside a call to the driver.
+  std::optional<Interval> ran;
   std::optional<Timestamps> times;
   /// Of a followed command, its wait list, until it ends.
   std::vector<CommandRef> dependencies;
@@ -181,7 +185,8 @@ Details& details_of(Locked& state, Command& command, cl_command_type type, Detai
 /// Has the poller report the end of a command with details. Alert the engine afterwards.
 void follow(Locked& state, Command& command, poller::Interest interest);
 
-// clRetainEvent, clReleaseEvent and clGetEventInfo.
+// clRetainEvent, clReleaseEvent and clGetEventInfo. A status query that finds an unflushed command
+// still queued flushes it, since the program may be polling for it.
 cl_int retain_event(cl_event event);
 cl_int release_event(cl_event event);
 cl_int get_event_info(cl_event event, cl_event_info name, size_t capacity, void* value,

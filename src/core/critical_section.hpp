@@ -35,7 +35,7 @@ class CriticalSection {
     work();
   }
 
-  /// This thread's outermost. A thread that makes a call for another sets it to that one's.
+  /// This thread's outermost.
   static CriticalSection*& current() {
     thread_local CriticalSection* section = nullptr;
     return section;

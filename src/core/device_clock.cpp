@@ -1,10 +1,9 @@
 #include "core/device_clock.hpp"
 
 #include <algorithm>
-#include <array>
-#include <thread>
+#include <cmath>
 
-#include "core/model.hpp"
+#include "common/enqueue_calls.hpp"
 
 namespace clpulse::core {
 namespace {
@@ -13,94 +12,124 @@ using namespace std::chrono_literals;
 
 // Two clocks drift apart by less than one part in this many.
 constexpr std::int64_t kDriftDivisor = 1000;
+constexpr Duration kLeastMisfit = 1ms;
 
-// The device may be busy with work that waits for this very thread, so the probe cannot block.
-bool ends_soon(cl_command_queue queue, cl_event event) {
-  cl().clFlush(queue);
-  const Instant deadline = steady_now() + 200ms;
-  while (status_of(event) > CL_COMPLETE) {
-    if (steady_now() > deadline) return false;
-    std::this_thread::sleep_for(20us);
-  }
-  return cl().clWaitForEvents(1, &event) == CL_SUCCESS;
+std::int64_t offset_between(cl_ulong reading, Instant time) {
+  return static_cast<std::int64_t>(reading) - time.time_since_epoch().count();
 }
 
-// On some drivers a queue's last release waits, so that is left until the command has ended.
-void leave_to_poller(cl_event event) {
-  cl_int error = CL_SUCCESS;
-  const CommandRef command = hold(event, error);
-  const Locked state = lock();
-  if (command) command->keep_until_end = true;
+void change_readings(Timestamps& times, const auto& change) {
+  for (cl_ulong* time : {&times.queued, &times.submitted, &times.started, &times.ended}) {
+    if (is_reading(*time)) *time = change(*time);
+  }
+  times.source = TimeSource::repaired;
 }
 
 }  // namespace
 
-void DeviceClock::probe(cl_context context, cl_device_id device) {
-  if (trust() != Trust::trusted || probed_.exchange(true)) return;
-  const os::NoCancellation no_cancellation;
-  cl_command_queue queue =
-      cl().clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, nullptr);
-  if (queue == nullptr) return;
-  if (cl_mem buffer = cl().clCreateBuffer(context, CL_MEM_READ_WRITE, 64, nullptr, nullptr)) {
-    probed_ = run_probe(queue, buffer);
-    cl().clReleaseMemObject(buffer);
+// The enqueue call bounds the offset on both sides. Some drivers stamp "queued" after that call has
+// returned, so the offset rises no faster than a clock can drift.
+void DeviceClock::Offset::follow(cl_ulong queued, const Context& context) {
+  const auto [earliest, latest] = context.enqueue;
+  const Duration lifetime = context.seen - earliest;
+  if (!known()) {
+    *this = {offset_between(queued, earliest), earliest, lifetime};
+    return;
   }
-  cl().clReleaseCommandQueue(queue);
+  if (!context.enqueue_seen || earliest < adjusted) return;
+  const std::int64_t drift = (earliest - adjusted).count() / kDriftDivisor;
+  const std::int64_t fitting =
+      std::clamp(value, offset_between(queued, latest), offset_between(queued, earliest));
+  *this = {std::min(fitting, value + drift), earliest, std::min(doubt, lifetime)};
 }
 
-// False if the device was too busy.
-bool DeviceClock::run_probe(cl_command_queue queue, cl_mem buffer) {
-  static constexpr std::array<char, 64> kData{};
-  std::optional<Timestamps> previous;
-  bool any_reading = false;
-  for (int round = 0; round < 4 || (round < 16 && !synchronized()); ++round) {
-    cl_event write = nullptr;
-    const Instant called = steady_now();
-    if (cl().clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, kData.size(), kData.data(), 0,
-                                  nullptr, &write) != CL_SUCCESS) {
-      return true;
-    }
-    const Instant returned = steady_now();
-    const bool ended = ends_soon(queue, write);
-    const std::optional<Timestamps> raw = ended ? read_times(write) : std::nullopt;
-    if (!ended) leave_to_poller(write);
-    cl().clReleaseEvent(write);
-    if (!ended) return false;
-    if (ticks(raw, previous)) synchronize(raw->queued, called, returned);
-    if (!healthy(raw) || raw == previous) distrust(Trust::suspect);
-    any_reading = any_reading || (raw && is_reading(raw->ended));
-    previous = raw;
+Duration DeviceClock::Offset::misfit(cl_ulong reading, const Context& context) const {
+  const Duration early(value - offset_between(reading, context.enqueue.began));
+  const Duration late(offset_between(reading, context.seen) - value);
+  const Duration drift = std::chrono::abs(context.seen - adjusted) / kDriftDivisor;
+  return std::max(early, late) - doubt - drift;
+}
+
+// The longer the time since the first reading, the less the length of an enqueue call matters.
+void DeviceClock::Unit::refine(cl_ulong ticks, const Context& context) {
+  const Duration over = context.enqueue.began - first_time;
+  if (!context.enqueue_seen || ticks <= first_ticks || over < measured_over + measured_over / 4 ||
+      context.enqueue.length() > over / 1000) {
+    return;
   }
-  if (!any_reading) distrust(Trust::absent);
+  const double found = static_cast<double>(over.count()) / static_cast<double>(ticks - first_ticks);
+  if (std::abs(found / nanoseconds - 1) > 0.05)
+    return;  // It was stamped late, or on another clock.
+  nanoseconds = found;
+  measured_over = over;
+}
+
+cl_ulong DeviceClock::Unit::convert(cl_ulong ticks) const {
+  const auto since = static_cast<double>(static_cast<std::int64_t>(ticks - first_ticks));
+  return first_time.time_since_epoch().count() + std::llround(since * nanoseconds);
+}
+
+void DeviceClock::set_unit(double nanoseconds, cl_ulong ticks, Instant time) {
+  distrust(Trust::suspect);
+  *model_.lock() = {.unit = Unit{nanoseconds, ticks, time}, .main = {0, time}};
+  offset_ = 0;
+}
+
+void DeviceClock::synchronize(cl_ulong reading, Interval interval) {
+  const auto model = model_.lock();
+  model->main.follow(reading, {.enqueue = interval, .seen = interval.ended});
+  offset_ = model->main.value;
+}
+
+bool DeviceClock::is_on_main(Model& model, cl_ulong reading, const Context& context) const {
+  auto seen_on_main = model.on_main[context.type % model.on_main.size()];
+  if (!model.main.known()) {
+    seen_on_main = !is_marker(context.type);  // Any other sets the main clock.
+    return true;
+  }
+  const Duration misfit = model.main.misfit(reading, context);
+  if (!context.enqueue_seen)
+    return !model.second.known() || misfit <= model.second.misfit(reading, context);
+  if (misfit <= kLeastMisfit + Duration(resolution.load(std::memory_order_relaxed))) {
+    seen_on_main = true;
+    return true;
+  }
+  if (!seen_on_main || model.second.known()) return false;
+  // The clock has jumped, as it may when the machine sleeps.
+  if (context.enqueue.began >= model.main.adjusted)
+    model.main = {offset_between(reading, context.enqueue.began), context.enqueue.began,
+                  context.seen - context.enqueue.began};
   return true;
 }
 
-// The two times bound the offset on both sides. Some drivers stamp "queued" after the enqueue call
-// has returned, so the offset rises no faster than a clock can drift.
-void DeviceClock::synchronize(cl_ulong queued, Instant earliest, Instant latest) {
-  const auto offset_at = [&](Instant time) {
-    return static_cast<std::int64_t>(queued) - time.time_since_epoch().count();
-  };
-  const Instant adjusted = adjusted_.load(std::memory_order_relaxed);
-  const std::int64_t drift = std::max(earliest - adjusted, 0ns).count() / kDriftDivisor;
-  const std::int64_t fitting = std::clamp(offset(), offset_at(latest), offset_at(earliest));
-  offset_.store(adjusted == kAtOnce ? offset_at(earliest) : std::min(fitting, offset() + drift),
-                std::memory_order_relaxed);
-  adjusted_.store(std::max(adjusted, earliest), std::memory_order_relaxed);
-}
-
-std::optional<Timestamps> read_times(cl_event event) {
-  Timestamps times;
-  const auto read = [&](cl_profiling_info name, cl_ulong& value) {
-    return cl().clGetEventProfilingInfo(event, name, sizeof value, &value, nullptr) == CL_SUCCESS;
-  };
-  if (read(CL_PROFILING_COMMAND_QUEUED, times.queued) &&
-      read(CL_PROFILING_COMMAND_SUBMIT, times.submitted) &&
-      read(CL_PROFILING_COMMAND_START, times.started) &&
-      read(CL_PROFILING_COMMAND_END, times.ended)) {
+std::optional<Timestamps> DeviceClock::convert(const std::optional<Timestamps>& raw,
+                                               const Context& context) {
+  if (!raw) return raw;
+  Timestamps times = *raw;
+  const bool marker = is_marker(context.type);
+  const bool has_queued = marker ? is_reading(times.queued) : ticks(times);
+  const auto model = model_.lock();
+  if (std::optional<Unit>& unit = model->unit) {
+    if (has_queued && !marker) unit->refine(times.queued, context);
+    change_readings(times, [&](cl_ulong time) { return unit->convert(time); });
+  }
+  if (!has_queued) {
+    const bool strays = marker && is_reading(times.ended) && context.enqueue_seen &&
+                        model->main.known() &&
+                        model->main.misfit(times.ended, context) > kLeastMisfit;
+    return strays ? std::nullopt : std::optional(times);
+  }
+  if (is_on_main(*model, times.queued, context)) {
+    if (!marker) model->main.follow(times.queued, context);
+    offset_.store(model->main.value, std::memory_order_relaxed);
     return times;
   }
-  return std::nullopt;
+  if (context.enqueue_seen && model->second.misfit(times.queued, context) > kLeastMisfit)
+    model->second = {};
+  model->second.follow(times.queued, context);
+  const std::int64_t shift = model->main.value - model->second.value;
+  change_readings(times, [&](cl_ulong time) { return time + shift; });
+  return times;
 }
 
 }  // namespace clpulse::core

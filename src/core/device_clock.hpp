@@ -1,16 +1,26 @@
 #pragma once
 
 #include <atomic>
+#include <bitset>
 #include <cstdint>
 
+#include "common/guarded.hpp"
 #include "core/timestamps.hpp"
 #include "os/clock.hpp"
 
 namespace clpulse::core {
 
+/// A stretch of the host's time.
+struct Interval {
+  Instant began;
+  Instant ended;
+
+  Duration length() const { return ended - began; }
+};
+
 /// How far a device's clock can be trusted, and how it relates to the host's.
 ///
-/// Thread safety: any number of threads at once.
+/// Thread safety: any number of threads at once. Its lock is held across no call.
 class DeviceClock {
  public:
   /// It only ever gets worse.
@@ -20,18 +30,35 @@ class DeviceClock {
     absent,   ///< It gives no readings at all.
   };
 
+  /// What the host knows of a command whose times were read.
+  struct Context {
+    cl_command_type type = 0;
+    Interval enqueue;
+    /// If not, `enqueue` is only some time after the call.
+    bool enqueue_seen = true;
+    /// It had ended by then.
+    Instant seen;
+  };
+
   Trust trust() const { return trust_.load(std::memory_order_relaxed); }
   void distrust(Trust level) {
     for (Trust known = trust(); known < level && !trust_.compare_exchange_weak(known, level);) {
     }
   }
 
-  /// Once for each device: times a few tiny commands on a queue of our own.
-  void probe(cl_context context, cl_device_id device);
+  std::atomic<bool> probed = false;
+  /// In nanoseconds.
+  std::atomic<cl_ulong> resolution = 1;
 
-  /// The device stamped `queued` between these two times of the host's.
-  void synchronize(cl_ulong queued, Instant earliest, Instant latest);
-  bool synchronized() const { return adjusted_.load() != kAtOnce; }
+  /// The device counts in another unit, and read `ticks` at `time`.
+  void set_unit(double nanoseconds, cl_ulong ticks, Instant time);
+  /// The device read `reading` nanoseconds at some time in `interval`.
+  void synchronize(cl_ulong reading, Interval interval);
+
+  /// A command's values as nanoseconds on the clock of the device's other commands. Values that are
+  /// so already pass unchanged, and keep the offset up to date. Nothing, if they are of no use.
+  std::optional<Timestamps> convert(const std::optional<Timestamps>& raw, const Context& context);
+
   /// Device time less host time, in nanoseconds.
   std::int64_t offset() const { return offset_.load(std::memory_order_relaxed); }
   cl_ulong on_device(Instant time) const {
@@ -39,20 +66,48 @@ class DeviceClock {
   }
 
  private:
-  bool run_probe(cl_command_queue queue, cl_mem buffer);
+  /// One of the driver's clocks less the host's.
+  struct Offset {
+    std::int64_t value = 0;
+    Instant adjusted = kAtOnce;
+    /// How much too large the value may be, since some drivers stamp "queued" late.
+    Duration doubt{};
+
+    bool known() const { return adjusted != kAtOnce; }
+    void follow(cl_ulong queued, const Context& context);
+    /// How far the reading lies outside the time in which the command existed.
+    Duration misfit(cl_ulong reading, const Context& context) const;
+  };
+
+  struct Unit {
+    double nanoseconds = 1;
+    cl_ulong first_ticks = 0;
+    Instant first_time;
+    Duration measured_over{};
+
+    void refine(cl_ulong ticks, const Context& context);
+    cl_ulong convert(cl_ulong ticks) const;
+  };
+
+  struct Model {
+    std::optional<Unit> unit;
+    Offset main;
+    /// The types of command that were seen on the main clock, by their low bits.
+    std::bitset<64> on_main;
+    /// The clock of the other types, on a driver that has two.
+    Offset second;
+  };
+
+  bool is_on_main(Model& model, cl_ulong reading, const Context& context) const;
 
   std::atomic<Trust> trust_ = Trust::trusted;
-  std::atomic<bool> probed_ = false;
   std::atomic<std::int64_t> offset_ = 0;
-  std::atomic<Instant> adjusted_ = kAtOnce;
+  Guarded<Model> model_;
 };
 
-/// The driver's four values, or nothing if it refuses any.
-std::optional<Timestamps> read_times(cl_event event);
-
-/// Whether `queued` is a fresh reading of a running clock.
-inline bool ticks(const std::optional<Timestamps>& raw, const std::optional<Timestamps>& previous) {
-  return raw && is_reading(raw->queued) && raw->queued != raw->ended && raw != previous;
+/// Whether `queued` is a reading of a running clock.
+inline bool ticks(const Timestamps& raw) {
+  return is_reading(raw.queued) && raw.queued != raw.ended;
 }
 
 }  // namespace clpulse::core

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "core/after_callbacks.hpp"
 #include "core/command.hpp"
 
 namespace clpulse::core {
@@ -31,10 +32,12 @@ class Driver {
   virtual void unblocked() {}
   /// The program has given up its last reference.
   virtual void released(Queue& /*queue*/) {}
+  /// Gives up the core's reference, which is most often the very last. The record may be gone.
+  virtual cl_int release_last(cl_command_queue handle);
   /// The polling thread has seen the command fail.
   virtual void failed(Command& /*command*/) {}
-  /// A thread of the driver's has destroyed a memory object. Calls its destructor callback.
-  virtual void destroyed(const std::function<void()>& callback) { callback(); }
+  /// The driver has destroyed a memory object. Calls its destructor callback.
+  virtual void destroyed(const std::function<void()>& callback, Caller /*caller*/) { callback(); }
 };
 
 /// Passes on what it does not override.
@@ -54,8 +57,11 @@ class Workaround : public Driver {
   }
   void unblocked() override { next_->unblocked(); }
   void released(Queue& queue) override { next_->released(queue); }
+  cl_int release_last(cl_command_queue handle) override { return next_->release_last(handle); }
   void failed(Command& command) override { next_->failed(command); }
-  void destroyed(const std::function<void()>& callback) override { next_->destroyed(callback); }
+  void destroyed(const std::function<void()>& callback, Caller caller) override {
+    next_->destroyed(callback, caller);
+  }
 
  private:
   std::unique_ptr<Driver> next_;

@@ -83,8 +83,12 @@ cl_int Enqueue::pass_down() {
   lock_queue();
   const cl_int error = queue.driver.enqueue(*this);
   unlock_queue();
-  if (error == CL_SUCCESS && queue.profiling &&
-      queue.device.load()->clock.trust() == Trust::absent) {
+  if (error != CL_SUCCESS) return error;
+  if (call.asked.event != nullptr && queue.flush_next_event.load(std::memory_order_relaxed) &&
+      queue.flush_next_event.exchange(false)) {
+    Locked state = lock();
+    flush_for_polls(state, queue);
+  } else if (queue.profiling && queue.device.load()->clock.trust() == Trust::absent) {
     Locked state = lock();
     flush(state, queue, true);  // So that the host sees it start and end by itself.
   }
@@ -97,7 +101,7 @@ cl_int Enqueue::run_blocking() {
   cl_int error = pass_down();
   if (error != CL_SUCCESS) return error;
   flush_as_program(queue, false);
-  if (submission.blocking == CL_FALSE) {
+  if (submission.blocking == CL_FALSE && !runs_in_call) {
     error = command ? queue.driver.wait({&command, 1}, &command->event)
                     : cl().clWaitForEvents(1, &event_);
   }
@@ -112,18 +116,17 @@ cl_int Enqueue::run_blocking() {
 
 cl_int Enqueue::submit_and_record() {
   const bool marker = is_marker(call.type);
-  const bool blocks = submission.blocking != CL_FALSE;
+  const bool blocks = submission.blocking != CL_FALSE || runs_in_call;
   const bool profiling = queue.profiling.load(std::memory_order_relaxed);
-  follow = follow || queue.follows_all ||
-           (origin_ != Origin::internal &&
-            (!observers().empty() ||
-             (profiling && queue.device.load()->clock.trust() != Trust::trusted)));
+  follow = follow || (origin_ != Origin::internal &&
+                      (!observers().empty() ||
+                       (profiling && queue.device.load()->clock.trust() != Trust::trusted)));
   // A marker cannot end before the work ahead of it, so that is kept as evidence.
   const bool timed = profiling && !queue.hides_profiling && queue.number != 0;
-  const bool wanted = call.asked.event != nullptr || origin_ != Origin::program;
-  const bool needs_event = wanted || follow || keep_until_end || (timed && !marker) ||
-                           submission.blocking != call.asked.blocking;
-  const bool detailed = follow || (timed && marker && wanted);
+  const bool wanted = wants_event();
+  const bool needs_event = wanted || needs_record || follow || keep_until_end ||
+                           (timed && !marker) || (!blocks && call.asked.blocking != CL_FALSE);
+  const bool detailed = follow || (timed && (wanted || !marker));
   submission.event = call.has_event && needs_event ? &event_ : nullptr;
 
   const bool locked = lock_ != nullptr;
@@ -152,11 +155,9 @@ void Enqueue::record(Instant called, bool detailed) {
   const Instant returned = detailed ? steady_now() : kAtOnce;
   CommandRef replaced_work;
   Locked state = lock();
-  if (submission.blocking == CL_FALSE && submission.queue == queue.handle &&
+  if (submission.blocking == CL_FALSE && !runs_in_call && submission.queue == queue.handle &&
       (!wait_list.empty() || queue.blockers.any())) {
     queue.blockers.add_command(position_, call.type, wait_list);
-    if (queue.overtakes_blocked && queue.blockers.blocks(position_))
-      placement = Placement::out_of_turn;
   }
   if (event_ == nullptr) return;
   command = make_command(state, event_, queue, position_);
@@ -172,6 +173,8 @@ void Enqueue::record(Instant called, bool detailed) {
 
   Details& details = details_of(state, *command, call.type, Details::Known::since_enqueue, called);
   details.returned = returned;
+  if (runs_in_call) details.ran = {called, returned};
+  details.retyped = retyped;
   details.is_stamp = origin_ == Origin::library;
   details.program_references = call.asked.event != nullptr ? 1 : 0;
   if (is_marker(call.type) && queue.last_work && (queue.ordered || wait_list.empty())) {
@@ -186,7 +189,8 @@ void Enqueue::record(Instant called, bool detailed) {
   }
   details.dependencies.reserve(wait_list.size());
   for (const CommandRef& listed : wait_list) details.dependencies.emplace_back(state, *listed);
-  const bool prompt = queue.profiling && queue.device.load()->clock.trust() != Trust::trusted;
+  const bool prompt = queue.profiling && (queue.device.load()->clock.trust() != Trust::trusted ||
+                                          may_end_when_looked_at(call.type));
   core::follow(state, *command, prompt ? poller::Interest::timing : poller::Interest::record);
   engine().alert_and_unlock(state);
 }
@@ -219,7 +223,8 @@ cl_int enqueue_on(Queue& queue, Origin origin, const EnqueueCall& call, CommandR
 cl_int enqueue_marker(Queue& queue, Origin origin, cl_event* event, CommandRef& made) {
   const auto submit = [&](const Submission& submission) {
     return queue.device.load()->has_marker_lists
-               ? cl().clEnqueueMarkerWithWaitList(submission.queue, 0, nullptr, submission.event)
+               ? cl().clEnqueueMarkerWithWaitList(submission.queue, submission.wait_count,
+                                                  submission.wait_list, submission.event)
                : cl().clEnqueueMarker(submission.queue, submission.event);
   };
   return enqueue_on(
@@ -246,6 +251,26 @@ cl_int enqueue_barrier(Queue& queue, Origin origin, std::span<const cl_event> wa
       queue, origin, {CL_COMMAND_BARRIER, asked, submit, kNoOperands, nullptr, has_event}, made);
   const bool needs_marker = error == CL_SUCCESS && !has_event && origin != Origin::program;
   return needs_marker ? enqueue_marker(queue, origin, nullptr, made) : error;
+}
+
+cl_int enqueue_fill(Queue& queue, Origin origin, std::span<const cl_event> wait_list, cl_mem buffer,
+                    CommandRef& made) {
+  const auto submit = [&](const Submission& given) {
+    static constexpr cl_uint kZero = 0;
+    const cl_int error =
+        cl().clEnqueueFillBuffer(given.queue, buffer, &kZero, sizeof kZero, 0, sizeof kZero,
+                                 given.wait_count, given.wait_list, given.event);
+    if (error != CL_INVALID_OPERATION) return error;
+    // A queue of a copy engine takes only transfers.
+    return cl().clEnqueueWriteBuffer(given.queue, buffer, CL_FALSE, 0, sizeof kZero, &kZero,
+                                     given.wait_count, given.wait_list, given.event);
+  };
+  const auto describe = [&] {
+    return operands::fill_buffer(buffer, nullptr, 0, 0, sizeof(cl_uint));
+  };
+  const Submission asked{queue.handle, CL_FALSE, static_cast<cl_uint>(wait_list.size()),
+                         wait_list.data()};
+  return enqueue_on(queue, origin, {CL_COMMAND_FILL_BUFFER, asked, submit, describe}, made);
 }
 
 }  // namespace clpulse::core

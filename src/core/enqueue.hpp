@@ -34,14 +34,21 @@ class Enqueue {
   Submission submission;
   Submit submit;
   Placement placement = Placement::exact;
+  bool needs_record = false;
   bool follow = false;
   bool keep_until_end = false;
+  bool retyped = false;  ///< `submit` gives the driver a command of another type.
+  /// The command has ended when the driver's call returns, whatever its type. That call is made
+  /// with no lock, so the driver must bear it beside any other.
+  bool runs_in_call = false;
 
   /// Afterwards, its record, if it has one.
   CommandRef command;
 
   /// Whether it would wait for an unset user event.
   bool blocked() const;
+  /// Whether whoever enqueues it asks for its event or its record.
+  bool wants_event() const { return call.asked.event != nullptr || origin_ != Origin::program; }
   /// For waiting.
   void unlock_queue();
   void lock_queue();
@@ -74,5 +81,8 @@ cl_int enqueue_on(Queue& queue, Origin origin, const EnqueueCall& call, CommandR
 cl_int enqueue_marker(Queue& queue, Origin origin, cl_event* event, CommandRef& made);
 cl_int enqueue_barrier(Queue& queue, Origin origin, std::span<const cl_event> wait_list,
                        CommandRef& made);
+/// The least piece of real work: it clears the first word of `buffer`.
+cl_int enqueue_fill(Queue& queue, Origin origin, std::span<const cl_event> wait_list, cl_mem buffer,
+                    CommandRef& made);
 
 }  // namespace clpulse::core

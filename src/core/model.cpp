@@ -65,6 +65,7 @@ const DriverRecord& driver_of(cl_context context) {
 
 cl_int Driver::flush(Queue& queue) { return cl().clFlush(queue.handle); }
 cl_int Driver::finish(Queue& queue) { return cl().clFinish(queue.handle); }
+cl_int Driver::release_last(cl_command_queue handle) { return cl().clReleaseCommandQueue(handle); }
 
 cl_int Driver::wait(std::span<const CommandRef> commands, const cl_event* events) {
   return cl().clWaitForEvents(static_cast<cl_uint>(commands.size()), events);

@@ -17,6 +17,8 @@ void record_plain(Queue& queue, cl_event event, Position position) noexcept;
     return false;
   Queue* queue = os::per_process<Model>().queue_cache.find(asked.queue);
   if (queue == nullptr || !queue->plain.load(std::memory_order_relaxed)) return false;
+  if (asked.event != nullptr && queue->flush_next_event.load(std::memory_order_relaxed))
+    return false;
   const CriticalSection section;
   if (!queue->enqueue_lock.try_lock(section.thread())) return false;
   const std::unique_ptr<EnqueueLock, EnqueueLock::Unlock> held(&queue->enqueue_lock);

@@ -9,12 +9,12 @@ namespace clpulse::core {
 namespace {
 
 // It may come after the record has gone, so it finds that by the event.
-void CL_CALLBACK on_hint(cl_event event, cl_int /*status*/, void* /*data*/) {
+void CL_CALLBACK on_hint(cl_event event, cl_int status, void* /*data*/) {
   if (CriticalSection::current() != nullptr) poller::this_thread().is_client = true;
   Locked state = lock();
   Command* command = tables(state).commands.find(event);
   if (command == nullptr) return;
-  poller::Engine::hint(state, *command);
+  poller::Engine::hint(state, *command, status);
   engine().alert_and_unlock(state);
 }
 

@@ -1,8 +1,10 @@
 #include "core/queue.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "common/invariant.hpp"
+#include "core/clock_probe.hpp"
 #include "core/model.hpp"
 
 namespace clpulse::core {
@@ -36,7 +38,7 @@ std::unique_ptr<Queue> ask_driver_about(cl_command_queue handle) {
   queue->ordered = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
   queue->profiling = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
   queue->has_handle = true;
-  if (queue->profiling) queue->device.load()->clock.probe(context, device);
+  if (queue->profiling) probe_clock(queue->device.load()->clock, context, device);
   return queue;
 }
 
@@ -50,9 +52,22 @@ cl_int stop_using_handle(Locked& state, Queue& queue) {
   if (--queue.handle_users != 0 || queue.keeps_handle) return CL_SUCCESS;
   queue.has_handle = false;
   state.unlock();
-  const cl_int error = cl().clReleaseCommandQueue(queue.handle);
+  const cl_int error = queue.driver.release_last(queue.handle);
   state.lock();
   return error;
+}
+
+// On some drivers the last release waits for the queue's work, so it must not be left to the
+// poller. The flush may be this thread's own, if the driver called the program from it.
+void await_flushes(Locked& state, const Queue& queue) {
+  using namespace std::chrono_literals;
+  if (queue.flushes_under_way == 0 || queue.keeps_handle) return;
+  const os::NoCancellation no_cancellation;
+  for (const Instant deadline = steady_now() + 1s;
+       queue.flushes_under_way != 0 && steady_now() < deadline; state.lock()) {
+    state.unlock();
+    std::this_thread::sleep_for(20us);
+  }
 }
 
 }  // namespace
@@ -124,8 +139,8 @@ cl_int release_queue(cl_command_queue handle) {
   const QueueRef queue = find_queue(handle);
   if (!queue || !queue->usable()) return cl().clReleaseCommandQueue(handle);
   // A release flushes, but some drivers see to that only at the very last, which we may put off.
-  // A wait counts as a flush, although on those that need following it may not have been one.
-  flush_as_program(*queue, queue->follows_all || queue->flushed.load() != queue->newest.load());
+  // A wait counts as a flush, although on a serialized driver it may not have been one.
+  flush_as_program(*queue, queue->serialized || queue->flushed.load() != queue->newest.load());
   Locked state = lock();
   const bool is_last = queue->program_references == 1;
   if (queue->program_references != 0) --queue->program_references;
@@ -140,6 +155,7 @@ cl_int release_queue(cl_command_queue handle) {
   forget_last_work(*queue);
   queue->driver.released(*queue);
   state.lock();
+  await_flushes(state, *queue);
   return stop_using_handle(state, *queue);
 }
 
@@ -149,11 +165,12 @@ void release(Locked& state, Queue& queue) {
   CLPULSE_INVARIANT(queue.program_references == 0 && queue.handle_users == 0 && !queue.last_work);
   remove_from_table(state, queue);
   cl_command_queue handle = queue.usable() ? queue.handle : nullptr;
+  Driver& driver = queue.driver;
   queue.blockers.clear();
   poller::Ledger::destroy(queue);
   if (handle == nullptr) return;
   state.unlock();
-  cl().clReleaseCommandQueue(handle);
+  driver.release_last(handle);
   state.lock();
 }
 
@@ -181,9 +198,11 @@ cl_int flush(Locked& state, Queue& queue, bool itself) {
   queue.has_upstream = false;
   if (!itself || !queue.usable()) return CL_SUCCESS;
   ++queue.handle_users;
+  ++queue.flushes_under_way;
   state.unlock();
   const cl_int error = queue.driver.flush(queue);
   state.lock();
+  --queue.flushes_under_way;
   stop_using_handle(state, queue);
   return error;
 }
@@ -198,6 +217,11 @@ cl_int flush_as_program(Queue& queue, bool itself) {
   if (!itself && !queue.has_upstream) return CL_SUCCESS;
   Locked state = lock();
   return flush(state, queue, itself);
+}
+
+void flush_for_polls(Locked& state, Queue& queue) {
+  queue.flushed_for_polls = queue.newest;
+  flush(state, queue, true);
 }
 
 void forget_last_work(Queue& queue) {

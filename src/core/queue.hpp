@@ -6,6 +6,7 @@
 #include "common/function_ref.hpp"
 #include "core/blockers.hpp"
 #include "core/device.hpp"
+#include "core/end_bounds.hpp"
 #include "core/enqueue_lock.hpp"
 #include "os/process.hpp"
 
@@ -40,18 +41,26 @@ class Queue final : public poller::Track {
 
   /// A command that neither blocks nor waits for anything may go past the workarounds.
   std::atomic<bool> plain = true;
-  bool follows_all = false;
+  bool serialized = false;
+  /// Whether a callback's registration may ask for the command's status.
+  bool asks_at_registration = true;
+  /// The times of other commands than is_device_work's mean nothing.
+  bool stamps_only_device_work = false;
   bool overtakes_blocked = false;     ///< Later commands pass one that waits for a user event.
   bool markers_wait_for_all = false;  ///< Even with a wait list.
 
   /// For workarounds: no command up to here can still be running.
   std::atomic<Position> finished_through = Position::none;
+  /// For workarounds: no watched command is behind the newest of is_device_work's.
+  std::atomic<bool> has_unwatched_work = false;
 
   EnqueueLock enqueue_lock;
   std::atomic<Position> newest = Position::none;
   /// The newest position that the program has flushed.
   std::atomic<Position> flushed = Position::none;
   std::atomic<bool> has_upstream = false;
+  /// The program polls this queue's events without flushing it.
+  std::atomic<bool> flush_next_event = false;
 
   Position after_newest() const {
     return Position{static_cast<std::uint64_t>(newest.load(std::memory_order_relaxed)) + 1};
@@ -78,19 +87,28 @@ class Queue final : public poller::Track {
   std::size_t program_references = 0;  ///< Zero if it was not seen being made.
   /// The program, and calls under way. When none is left the handle is released.
   std::size_t handle_users = 0;
-  bool keeps_handle = false;  ///< Until the record goes, instead.
+  std::size_t flushes_under_way = 0;  ///< Among those calls.
+  bool keeps_handle = false;          ///< Until the record goes, instead.
   std::atomic<bool> has_handle = false;
   /// Other queues that its commands wait on, not flushed since. They may be gone.
   std::set<cl_command_queue> upstream;
   Blockers blockers{*this};
   /// On a profiling queue, the newest command that is not a marker.
   CommandRef last_work;
+  /// On a profiling queue, the newest command whose end was asked for and is exact.
+  struct {
+    Position position{};
+    cl_ulong ended = 0;
+  } last_timed;
+  EndBounds end_bounds;
+  Position flushed_for_polls{};
 
-  /// The commands that were last seen to end. Only the polling thread uses it.
+  /// The commands that were last seen to end. Only the thread that polls the queue uses it.
   struct Timeline {
     Instant batch_began;
     Instant batch_seen;
     cl_ulong ended = 0;
+    bool ended_exactly = false;
     std::int64_t ended_on_host = 0;
     std::optional<Timestamps> raw;
   } timeline;
@@ -144,6 +162,9 @@ class HandleUse {
 cl_int flush(Locked& state, Queue& queue, bool itself);
 /// The same for a call of the program's that flushes the queue.
 cl_int flush_as_program(Queue& queue, bool itself);
+
+/// The same for a program that polls a status. Observers do not count it as the program's.
+void flush_for_polls(Locked& state, Queue& queue);
 
 void forget_last_work(Queue& queue);
 /// The queue's watched commands that have not been seen to end. On an in-order queue, in order.

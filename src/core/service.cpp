@@ -95,22 +95,6 @@ cl_int adopt(cl_event event, clpulse_held* held) {
   return give(std::move(command), error, held);
 }
 
-cl_int enqueue_fill(Queue& queue, std::span<const cl_event> after, cl_mem buffer,
-                    CommandRef& made) {
-  const auto submit = [&](const Submission& given) {
-    static constexpr cl_uint kPattern = 0;
-    return cl().clEnqueueFillBuffer(given.queue, buffer, &kPattern, sizeof kPattern, 0,
-                                    sizeof kPattern, given.wait_count, given.wait_list,
-                                    given.event);
-  };
-  const auto describe = [&] {
-    return operands::fill_buffer(buffer, nullptr, 0, 0, sizeof(cl_uint));
-  };
-  const Submission asked{queue.handle, CL_FALSE, static_cast<cl_uint>(after.size()), after.data()};
-  return enqueue_on(queue, Origin::library, {CL_COMMAND_FILL_BUFFER, asked, submit, describe},
-                    made);
-}
-
 cl_int enqueue(clpulse_queue_record* record, cl_command_type type, cl_event after, cl_mem buffer,
                clpulse_held* held) {
   Queue& queue = queue_of(record);
@@ -120,7 +104,7 @@ cl_int enqueue(clpulse_queue_record* record, cl_command_type type, cl_event afte
   const cl_int error =
       type == CL_COMMAND_MARKER    ? enqueue_marker(queue, Origin::library, nullptr, made)
       : type == CL_COMMAND_BARRIER ? enqueue_barrier(queue, Origin::library, wait_list, made)
-                                   : enqueue_fill(queue, wait_list, buffer, made);
+                                   : enqueue_fill(queue, Origin::library, wait_list, buffer, made);
   return give(std::move(made), error, held);
 }
 

@@ -28,6 +28,51 @@ Timestamps marker_at(cl_ulong queued, cl_ulong time, TimeSource source) {
   return {queued, time, time, time, source};
 }
 
+Timestamps put_in_order(Timestamps times, const Evidence& evidence) {
+  times.source = TimeSource::repaired;
+  if (times.ended < times.started) {
+    // One of the two is wrong, and the host knows when the command ended.
+    times.ended = evidence.is_marker ? times.started : std::max(evidence.seen_ended, times.started);
+    times.source = evidence.is_marker ? TimeSource::repaired : TimeSource::host;
+  }
+  // The duration is what users want, so the earlier stamps give way.
+  if (!is_reading(times.queued)) times.queued = evidence.enqueued;
+  times.queued = std::min(times.queued, times.started);
+  times.submitted = std::clamp(times.submitted, times.queued, times.started);
+  return times;
+}
+
+// Some drivers stamp a command when it is first looked at. Only lengths are compared, so that an
+// error in the clock's offset cannot matter.
+void cut_late_end(Timestamps& times, const Evidence& evidence) {
+  const cl_ulong life = evidence.longest_life;
+  if (life == 0 || times.ended - times.queued <= life + life / 16 + kLeastLateness) return;
+  times.ended = times.queued + life;
+  if (times.started >= times.ended)
+    times.started = std::clamp(evidence.previous_ended, times.queued, times.ended - 1);
+  times.submitted = std::min(times.submitted, times.started);
+  times.source = TimeSource::host;
+}
+
+// Some stamp the start at the enqueue. If the command ahead was timed by the host, it is that
+// one's end which is in doubt, so values that are sound by themselves pass.
+void cut_early_start(Timestamps& times, bool sound, const Evidence& evidence) {
+  const cl_ulong previous_ended = evidence.previous_ended;
+  if (evidence.is_marker || times.started >= previous_ended) return;
+  if (evidence.previous_is_exact) {
+    if (times.ended < previous_ended) return;
+    times.started = previous_ended;
+    times.source = std::max(times.source, TimeSource::repaired);
+    return;
+  }
+  if (sound && times.started > times.submitted) return;
+  // It keeps its length, as far as the host's observation allows.
+  const cl_ulong moved_end = sound ? times.ended : times.ended + (previous_ended - times.started);
+  times.started = previous_ended;
+  times.ended = std::max({times.ended, std::min(moved_end, evidence.seen_ended), previous_ended});
+  times.source = TimeSource::host;
+}
+
 }  // namespace
 
 bool plausible(const Timestamps& times) {
@@ -48,19 +93,9 @@ Timestamps repair(const std::optional<Timestamps>& raw, const Evidence& evidence
     const Timestamps times = from_host(evidence);
     return evidence.is_marker ? marker_at(times.queued, times.ended, TimeSource::host) : times;
   }
-  if (plausible(*raw)) return *raw;
-
-  Timestamps times = *raw;
-  times.source = TimeSource::repaired;
-  if (times.ended < times.started) {
-    // One of the two is wrong, and the host knows when the command ended.
-    times.ended = evidence.is_marker ? times.started : std::max(evidence.seen_ended, times.started);
-    times.source = evidence.is_marker ? TimeSource::repaired : TimeSource::host;
-  }
-  // The duration is what users want, so the earlier stamps give way.
-  if (!is_reading(times.queued)) times.queued = evidence.enqueued;
-  times.queued = std::min(times.queued, times.started);
-  times.submitted = std::clamp(times.submitted, times.queued, times.started);
+  Timestamps times = plausible(*raw) ? *raw : put_in_order(*raw, evidence);
+  cut_late_end(times, evidence);
+  cut_early_start(times, times == *raw, evidence);
   return times;
 }
 

@@ -27,6 +27,10 @@ struct Evidence {
   cl_ulong seen_ended = 0;
   /// The end of the command ahead of it in an in-order queue, or zero.
   cl_ulong previous_ended = 0;
+  /// The driver stamped that end, and rightly so far as is known.
+  bool previous_is_exact = false;
+  /// The longest that it can have been from its enqueue to its end, or zero.
+  cl_ulong longest_life = 0;
   /// The driver's own values for the command ahead, which this one's cannot equal.
   std::optional<Timestamps> previous_raw;
   bool is_marker = false;
@@ -34,6 +38,9 @@ struct Evidence {
   std::uint32_t batch_index = 0;
   std::uint32_t batch_size = 1;
 };
+
+/// An end that is stamped less late than this passes.
+inline constexpr cl_ulong kLeastLateness = 300'000;
 
 /// Non-zero, ordered times. Values that are possible pass unchanged.
 Timestamps repair(const std::optional<Timestamps>& raw, const Evidence& evidence);

@@ -8,6 +8,20 @@
 #include "core/model.hpp"
 
 namespace clpulse::core {
+namespace {
+
+constexpr std::size_t kFewPending = 16;
+
+void drain(Locked& state, const poller::Scope& scope) {
+  auto& queue = static_cast<Queue&>(*scope.track);
+  if (scope.has_positions() && !scope.only_ended) {
+    if (queue.profiling) queue.end_bounds.add(scope.through, steady_now());
+    engine().catch_up(state, queue, scope.through);
+  }
+  engine().drain(state, scope);
+}
+
+}  // namespace
 
 ProgramWait::ProgramWait(std::string_view name, const Queue* whole_queue,
                          std::span<const CommandRef> commands)
@@ -28,7 +42,7 @@ ProgramWait::~ProgramWait() {
 void ProgramWait::drain_queue(poller::Scope scope) const {
   scope.began = began_;
   Locked state = lock();
-  engine().drain(state, scope);
+  drain(state, scope);
 }
 
 void ProgramWait::drain_commands(bool succeeded) const {
@@ -36,11 +50,11 @@ void ProgramWait::drain_commands(bool succeeded) const {
     // A driver may give up at the first failure, and leave the others pending.
     const cl_int status = succeeded ? CL_COMPLETE : status_of(command->event);
     if (status > CL_COMPLETE) continue;
-    Locked state = lock();
     // After a failure, commands ahead of this one may still be pending.
+    Locked state = lock();
     const bool ends_last = status == CL_COMPLETE && command->queue().ordered && !command->adopted;
-    engine().drain(state, {began_, &command->queue(),
-                           ends_last ? command->position : Position::none, command.get()});
+    drain(state, {began_, &command->queue(), ends_last ? command->position : Position::none,
+                  command.get()});
   }
 }
 
@@ -101,18 +115,25 @@ void sleep_on(Command& command) {
   }
 }
 
-void sleep_on_pending(Queue& queue, Blocked blocked) {
+void await_end(Command& command) {
+  if (status_of(command.event) > CL_COMPLETE) sleep_on(command);
+}
+
+void await_pending(Queue& queue, OutOfTurn out_of_turn, Position before) {
   std::vector<CommandRef> pending;
   Locked state = lock();
+  // Those that were only recorded would pile up between the poller's passes.
+  if (queue.size > kFewPending) state->ledger.schedule(queue, kAtOnce);
   pending.reserve(queue.size);
   for_each_pending(state, queue, [&](Command& command) {
-    if (blocked == Blocked::include || !queue.blockers.blocks(command.position)) {
+    if (command.position < before &&
+        (out_of_turn == OutOfTurn::include || command.placement != Placement::out_of_turn)) {
       pending.emplace_back(state, command);
     }
   });
-  state.unlock();
+  engine().alert_and_unlock(state);
   // The newest first: the others have then usually ended.
-  for (; !pending.empty(); pending.pop_back()) sleep_on(*pending.back());
+  for (; !pending.empty(); pending.pop_back()) await_end(*pending.back());
 }
 
 }  // namespace clpulse::core

@@ -30,12 +30,14 @@ cl_int wait_for_events(cl_uint count, const cl_event* events);
 cl_int finish(cl_command_queue handle);
 cl_int flush_queue(cl_command_queue handle);
 
-/// Sleeps until the command has ended, flushing its queue. Where the engine cannot help, the
-/// calling thread polls. The thread can be cancelled meanwhile.
+/// Sleeps until the poller has seen the command end, flushing its queue. Where the engine cannot
+/// help, the calling thread polls. The thread can be cancelled meanwhile.
 void sleep_on(Command& command);
+/// The same, unless the command has ended already.
+void await_end(Command& command);
 
-enum class Blocked { skip, include };
-/// The same for all of the queue's commands that are watched.
-void sleep_on_pending(Queue& queue, Blocked blocked);
+enum class OutOfTurn { skip, include };
+/// The same for the queue's watched commands.
+void await_pending(Queue& queue, OutOfTurn out_of_turn, Position before = Position::last);
 
 }  // namespace clpulse::core

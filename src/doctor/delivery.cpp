@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <thread>
 
 #include "doctor/scenarios.hpp"
 
@@ -35,6 +36,15 @@ void unflushed_callback(Rig& rig) {
   const Held event = rig.slow(rig.queue());
   on_complete(event, log.status());
   expect_values(log.await(1, kNeverFired), {CL_COMPLETE}, "the statuses");
+}
+
+void polled_status(Rig& rig) {
+  const Held event = rig.slow(rig.queue());
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (status_of(event) > CL_COMPLETE) {
+    expect(std::chrono::steady_clock::now() < deadline, "the command never ended");
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
 }
 
 void cross_queue(Rig& rig) {
@@ -238,11 +248,26 @@ void results_visible(Rig& rig) {
   expect_values(log.await(1, kNeverFired), {Rig::kWords}, "the data");
 }
 
+void blocking_write(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  const cl_uint word = 7;
+  for (int round = 0; round < 4; ++round) {
+    const Held busy = rig.slow(queue);
+    cl_event write = nullptr;
+    ok(clEnqueueWriteBuffer(queue, rig.target, CL_TRUE, 0, sizeof word, &word, 0, nullptr, &write),
+       "clEnqueueWriteBuffer");
+    expect(status_of(Held(write)) == CL_COMPLETE, "the write was pending when its call returned");
+    ok(clFinish(queue), "clFinish");
+  }
+}
+
 }  // namespace
 
 Bodies delivery_scenarios() {
   return {{"flushed-callback", flushed_callback},
           {"unflushed-callback", unflushed_callback},
+          {"polled-status", polled_status},
+          {"blocking-write", blocking_write},
           {"cross-queue", cross_queue},
           {"reverse-registration", reverse_registration},
           {"late-callback", late_callback},

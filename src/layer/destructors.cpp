@@ -30,11 +30,11 @@ struct Destructor {
 
 void on_destroyed(Destructor* destructor) {
   const auto run = [destructor] { std::unique_ptr<Destructor>(destructor)->run(); };
-  if (destructor->driver == nullptr || in_programs_release) {
+  if (destructor->driver == nullptr)
     return core::run_after_due_callbacks(run, core::Caller::program);
-  }
-  core::run_after_due_callbacks([destructor, run] { destructor->driver->destroyed(run); },
-                                core::Caller::driver);
+  const core::Caller caller = in_programs_release ? core::Caller::program : core::Caller::driver;
+  core::run_after_due_callbacks(
+      [destructor, run, caller] { destructor->driver->destroyed(run, caller); }, caller);
 }
 
 template <auto Slot, typename Object>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 
 namespace clpulse {
 
@@ -14,5 +15,12 @@ inline constexpr Instant kNever = Instant::max();
 using Clock = Instant (*)();
 
 inline Instant steady_now() { return std::chrono::steady_clock::now(); }
+
+/// CLOCK_MONOTONIC_RAW, which some drivers stamp commands with.
+inline Duration raw_now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
 
 }  // namespace clpulse

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -87,6 +88,12 @@ int thread_id() {
   thread_local std::pair<int, unsigned> id_and_forks;
   if (id_and_forks.first == 0 || id_and_forks.second != forks) id_and_forks = {gettid(), forks};
   return id_and_forks.first;
+}
+
+std::uint64_t thread_number() {
+  static std::atomic<std::uint64_t> threads = 0;
+  thread_local const std::uint64_t number = ++threads;
+  return number;
 }
 
 bool is_main_thread() { return gettid() == getpid(); }

@@ -17,6 +17,8 @@ bool only_own_threads_remain();
 /// Whether start_thread started the calling thread.
 bool is_own_thread();
 int thread_id();
+/// Unlike its id, it is never given to a later thread.
+std::uint64_t thread_number();
 bool is_main_thread();
 /// Whether that thread of this process is in a system call other than a timed sleep.
 bool is_blocked(int thread);

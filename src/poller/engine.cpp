@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 // How long to wait for a driver call of ours, which may never return.
 constexpr Duration kDriverPatience = 1s;
 constexpr Duration kExitLinger = 200ms;
+constexpr std::uint64_t kMostUnseenEnds = 4096;
+constexpr Duration kCatchUpPatience = 250ms;
 // A bounded search leaves further tracks, and longer ones, to their hints and their own polls.
 constexpr std::size_t kMostSearchedTracks = 128;
 constexpr std::size_t kMostSearchedCommands = 512;
@@ -23,10 +25,7 @@ constexpr std::size_t kMostSearchedCommands = 512;
 }  // namespace
 
 Engine::Engine(const Options& options)
-    : options_(options),
-      state_(options.clock, options.patience),
-      poller_(options.clock),
-      pool_(state_, poller_, options.clock) {}
+    : options_(options), state_(options.clock, options.patience), pool_(state_, options.clock) {}
 
 Engine::~Engine() {
   Locked state = lock();
@@ -60,12 +59,16 @@ cl_int Engine::add_callback(Locked& state, Watch& watch, const Callback& callbac
   return CL_OUT_OF_HOST_MEMORY;
 }
 
-void Engine::hint(Locked& state, Watch& watch) {
+void Engine::hint(Locked& state, Watch& watch, cl_int status) {
   if (watch.stage != Watch::Stage::pending) return;
-  if (!this_thread().is_client && watch.hint == Watch::Hint::armed) {
+  Track& track = watch.track;
+  if (watch.hint == Watch::Hint::armed && !this_thread().is_client) {
+    const bool conclusive = track.awaits_hints && status == CL_COMPLETE;
+    watch.hint = conclusive ? Watch::Hint::complete : Watch::Hint::spent;
+    track.hints_trusted = true;
+    track.hints_missed = track.hints_overdue = 0;
+  } else if (watch.hint == Watch::Hint::armed && track.awaits_hints) {
     watch.hint = Watch::Hint::spent;
-    watch.track.hints_trusted = true;
-    watch.track.hints_missed = 0;
   }
   state->ledger.hurry(watch);
 }
@@ -119,10 +122,22 @@ bool Engine::drain(Locked& state, const Scope& scope) {
   // With no position to go by, the command failed, and may be behind a pending head.
   track.sweep_owed =
       track.sweep_owed || track.order_uncertain || (track.in_order && !scope.has_positions());
+  track.query_owed = track.query_owed || needs_look || !scope.has_positions();
   ledger.schedule(track, kAtOnce);
   if (await(state, scope, needs_look ? state->passes_begun + 1 : 0, 24h, true)) return true;
   warn_of_giving_up(state);
   return false;
+}
+
+void Engine::catch_up(Locked& state, Track& track, Position through) {
+  if (track.size <= kMostUnseenEnds || this_thread().is_ours) return;
+  const Watch* oldest = (track.pending.empty() ? track.hot : track.pending).front();
+  if (oldest == nullptr || static_cast<std::uint64_t>(oldest->position) + kMostUnseenEnds >
+                               static_cast<std::uint64_t>(through)) {
+    return;
+  }
+  state->ledger.schedule(track, kAtOnce);
+  await(state, {.track = &track}, state->passes_begun + 1, kCatchUpPatience, false);
 }
 
 bool Engine::drain_due(Locked& state, Search search, Duration limit) {
@@ -137,6 +152,7 @@ bool Engine::drain_due(Locked& state, Search search, Duration limit) {
       commands_left -= std::min(commands_left, track.size);
       track.hot.prepend(track.pending);
     }
+    track.query_owed = true;
     ledger.schedule(track, kAtOnce);
     polling = true;
   };
@@ -153,12 +169,13 @@ bool Engine::drain_due(Locked& state, Search search, Duration limit) {
                search != Search::records && options_.patience != 0ns);
 }
 
-// Also waits until `pass`, or a later one, has left no backlog.
+// Also waits until `pass`, or a later one, has left no backlog in the scope.
 bool Engine::await(Locked& state, const Scope& scope, std::uint64_t pass, Duration limit,
                    bool drains) {
   const auto done = [&] {
     const bool polled = state->last_full_pass >= pass ||
-                        (state->ledger.next_pass() == kNever && state->ledger.in_pass.empty());
+                        (scope.track != nullptr && scope.track->last_full_visit >= pass) ||
+                        (state->ledger.next_pass() == kNever && !state->ledger.any_visited());
     return state->stopped || (polled && !(drains && scope.outstanding(state->ledger)));
   };
   if (done()) return true;
@@ -230,7 +247,7 @@ void Engine::resume() {
 Instant Engine::poll() {
   Locked state = lock();
   this_thread().is_client = true;
-  poller_.pass(state, true);
+  Poller(options_.clock).pass(state, true, [] { return true; }, [](const Track&) {});
   return state->ledger.next_pass();
 }
 

@@ -40,7 +40,7 @@ class Engine {
   /// Returns CL_SUCCESS, kStopped, CL_OUT_OF_HOST_MEMORY or CL_OUT_OF_RESOURCES.
   cl_int add_callback(Locked& state, Watch& watch, const Callback& callback);
   /// The driver says that the command has ended.
-  static void hint(Locked& state, Watch& watch);
+  static void hint(Locked& state, Watch& watch, cl_int status);
 
   /// These bracket the driver's clSetUserEventStatus.
   static void begin_user_event_change(Locked& state, cl_int status);
@@ -55,6 +55,10 @@ class Engine {
   /// Waits for the callbacks in `scope`, for as long as they make progress. Does nothing on one of
   /// our own threads. Returns false, after a warning, if it gave up.
   bool drain(Locked& state, const Scope& scope);
+
+  /// The commands up to `through` have ended. If the poller is far behind with them, waits briefly
+  /// for it, so that their records do not pile up.
+  void catch_up(Locked& state, Track& track, Position through);
 
   enum class Search {
     bounded,   ///< Takes a fixed time at most, however much is pending.
@@ -84,7 +88,6 @@ class Engine {
 
   const Options options_;
   Guarded<State> state_;
-  Poller poller_;
   ThreadPool pool_;
   std::atomic<std::uint32_t> registrations_ = 0;  // Written under the lock, and read without it.
   std::atomic<bool> warned_ = false;

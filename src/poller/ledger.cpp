@@ -150,7 +150,8 @@ bool Ledger::withdraw(std::vector<std::pair<Watch*, Callback>>& withdrawn) {
   for (const Track::Entry& entry : active) {
     Track& track = entry.track;
     if (track.signalled_by_hook) continue;  // The hook starts the engine again.
-    const bool driver_calls_back = track.hints_allowed && track.hints_missed == 0;
+    const bool driver_calls_back =
+        track.awaits_hints || (track.hints_allowed && track.hints_missed == 0);
     for (List<Watch>* list : {&track.pending, &track.hot}) {
       for (Watch& watch : *list) {
         for (Call* call = watch.calls.front(); call != nullptr; call = watch.calls.after(*call)) {
@@ -192,16 +193,19 @@ void Ledger::disturb(Track& track, bool failed) {
   if (!track.needs_polling()) return;
   // Some drivers flush only as far as the first command that waits for a user event.
   track.disturbed = track.flush_owed = true;
-  track.order_uncertain = track.order_uncertain || (failed && track.in_order);
+  track.order_uncertain =
+      track.order_uncertain || (failed && (track.in_order || track.awaits_hints));
   track.sweep_owed = track.sweep_owed || failed || (!track.in_order && !track.hints_trusted);
   schedule(track, kAtOnce);
 }
 
 std::size_t Ledger::polled_tracks(std::span<Track*> found) const {
   std::size_t count = 0;
-  for (const Track::Entry& entry : in_pass) {
-    if (count == found.size()) break;
-    found[count++] = &entry.track;
+  for (const List<Track::Entry>* list : {&visited_, &in_pass_}) {
+    for (const Track::Entry& entry : *list) {
+      if (count == found.size()) break;
+      found[count++] = &entry.track;
+    }
   }
   for (const auto& [when, track] : schedule_) {
     if (count == found.size()) break;
@@ -211,12 +215,18 @@ std::size_t Ledger::polled_tracks(std::span<Track*> found) const {
 }
 
 void Ledger::begin_pass(Instant now) {
-  CLPULSE_INVARIANT(in_pass.empty());
-  while (next_pass() <= now) {
+  while (next_scheduled() <= now) {
     Track& track = *schedule_.begin()->second;
     track.schedule_node = schedule_.extract(schedule_.begin());
-    in_pass.push_back(track.in_pass);
+    in_pass_.push_back(track.in_pass);
   }
+}
+
+Track* Ledger::begin_visit() {
+  Track::Entry* entry = in_pass_.front();
+  if (entry == nullptr) return nullptr;
+  visited_.push_back(*entry);
+  return &entry->track;
 }
 
 void Ledger::end_visit(Track& track) {

@@ -41,7 +41,7 @@ class Ledger {
 
   // Polling.
 
-  Instant next_pass() const { return schedule_.empty() ? kNever : schedule_.begin()->first; }
+  Instant next_pass() const { return in_pass_.empty() ? next_scheduled() : kAtOnce; }
   /// Asks for a look at the track by `when`.
   void schedule(Track& track, Instant when);
   /// Asks for a look at the command at once.
@@ -50,10 +50,12 @@ class Ledger {
   void disturb(Track& track, bool failed);
   /// Up to `most` of the tracks that are being polled, the most urgent first.
   std::size_t polled_tracks(std::span<Track*> found) const;
-  /// Moves the tracks whose time has come to `in_pass`. Each goes back through `end_visit`.
+  /// Lines up the tracks whose time has come, behind any that an earlier pass has not reached.
   void begin_pass(Instant now);
-  List<Track::Entry> in_pass;
+  /// The next of those, or null. It must be given to `end_visit`.
+  Track* begin_visit();
   void end_visit(Track& track);
+  bool any_visited() const { return !visited_.empty(); }
   /// Deletes a track with no watches, now or when the pass is done with it.
   static void destroy(Track& track);
 
@@ -72,6 +74,7 @@ class Ledger {
   void delivered(Call& call);
 
  private:
+  Instant next_scheduled() const { return schedule_.empty() ? kNever : schedule_.begin()->first; }
   Call& push_call(Watch& watch, const Callback& callback);
   void insert(Watch& watch);
   void attend(Watch& watch, Interest interest);
@@ -82,6 +85,8 @@ class Ledger {
 
   Clock clock_;
   Schedule schedule_;
+  List<Track::Entry> in_pass_;
+  List<Track::Entry> visited_;
   List<Watch> spent_;
   Fifo<Call> ready_;
 };

@@ -1,7 +1,6 @@
 #include "poller/poller.hpp"
 
 #include <algorithm>
-#include <bitset>
 #include <utility>
 
 #include "poller/delivery.hpp"
@@ -15,6 +14,14 @@ using namespace std::chrono_literals;
 constexpr std::size_t kWindow = 16;
 
 constexpr Duration kSlowQuery = 200us;
+constexpr Duration kBlockedVisit = 5ms;
+// One may be on its way just as its command is asked about.
+constexpr std::uint32_t kMostOverdueHints = 2;
+
+// Hints say nothing of earlier states, and some drivers give none for a failure.
+bool hints_suffice(const Track& track) {
+  return track.awaits_hints && !track.order_uncertain && !track.sweep_owed && !track.query_owed;
+}
 
 // A driver that keeps missing is given a hint only now and then; some leak each one.
 bool worth_a_hint(const Track& track) {
@@ -23,21 +30,30 @@ bool worth_a_hint(const Track& track) {
 
 }  // namespace
 
-void Poller::pass(Locked& state, bool may_spin) {
+void Poller::pass(Locked& state, bool may_spin, FunctionRef<bool()> goes_on,
+                  FunctionRef<void(const Track&)> visiting) {
   may_spin_ = may_spin;
   Ledger& ledger = state->ledger;
-  ++state->passes_begun;
+  const std::uint64_t number = ++state->passes_begun;
   this_thread().is_polling = true;
-  left_backlog_ = false;
+  bool full = !ledger.any_visited();  // By a thread that was replaced.
   ledger.begin_pass(clock_());
-  while (Track::Entry* entry = ledger.in_pass.front()) {
-    if (!state->stopped) visit(state, entry->track);
-    ledger.end_visit(entry->track);
+  while (Track* track = goes_on() ? ledger.begin_visit() : nullptr) {
+    visiting(*track);
+    left_backlog_ = false;
+    if (!state->stopped) visit(state, *track);
+    if (!left_backlog_) track->last_full_visit = number;
+    full = full && !left_backlog_;
+    ledger.end_visit(*track);
   }
   release_spent(state);
   this_thread().is_polling = false;
   ++state->passes_ended;
-  if (!left_backlog_) state->last_full_pass = state->passes_ended;
+  if (goes_on()) {
+    if (full) state->last_full_pass = number;
+  } else if (Track* next = nullptr; ledger.polled_tracks({&next, 1}) != 0) {
+    ledger.schedule(*next, kAtOnce);  // No pass could be full meanwhile, and some wait for one.
+  }
   state->notify_waiters();
   if (state->stopped) state->quieter.notify_all();
 }
@@ -45,7 +61,7 @@ void Poller::pass(Locked& state, bool may_spin) {
 void Poller::visit(Locked& state, Track& track) {
   track.next_poll = kNever;
   if (std::exchange(track.fresh, false)) {
-    track.pacer.begin(track.last_sweep = clock_());
+    track.pacer.begin(track.last_sweep = track.last_query = clock_());
   } else if (track.disturbed && (track.pending.empty() || !track.in_order ||
                                  track.pending.front()->status != CL_RUNNING)) {
     track.pacer.restart(clock_());
@@ -58,7 +74,13 @@ void Poller::visit(Locked& state, Track& track) {
 
   const bool eager = track.eager != 0;
   const Instant asked = clock_();
-  bool sweep = asked >= next_sweep(track, asked);
+  const bool checks_on_hints = hints_suffice(track) && asked >= track.last_query + kLongestPause;
+  awaiting_hints_ = hints_suffice(track) && !checks_on_hints;
+  if (!awaiting_hints_) track.last_query = asked;
+  const bool query_owed = std::exchange(track.query_owed, false);
+  const Watch* head = track.pending.front();
+  const bool head_awaited = head != nullptr && head->hint == Watch::Hint::armed;
+  bool sweep = asked >= next_sweep(track, asked) || (checks_on_hints && !track.in_order);
   std::size_t ended = track.in_order ? poll_in_order(state, track) : 0;
   sweep = sweep && (ended == 0 || track.sweep_owed);
   if (sweep) track.sweep_owed = false;
@@ -69,9 +91,14 @@ void Poller::visit(Locked& state, Track& track) {
   }
 
   const Instant now = clock_();
+  track.query_owed = track.query_owed || (query_owed && left_backlog_);
+  if (checks_on_hints && head_awaited && ended != 0 && ++track.hints_overdue > kMostOverdueHints)
+    track.awaits_hints = false;
+  if (!sweep && now - asked > kBlockedVisit) track.may_block = true;
   if (sweep) track.sweep_cost = now - asked;
   if (sweep || (ended != 0 && track.in_order)) track.last_sweep = now;
   if (ended != 0) {
+    if (track.in_order) track.last_query = now;
     track.pacer.saw_ended(now, ended);
     saw_brief_ = eager && track.pacer.brief() && !track.pacer.streaming();
   } else {
@@ -98,6 +125,8 @@ std::size_t Poller::poll_in_order(Locked& state, Track& track) {
     ended += settled;
     if (cut_short_) break;
     if (settled < most || track.pending.empty()) return ended;
+    if (track.awaits_hints && state->ledger.has_ready() && needs_query(*track.pending.front()))
+      break;
     // After a long command, its callback goes first: the next query may block.
     if (most == 1 && track.pacer.waited(clock_()) > kSlowQuery && !track.pacer.brief()) break;
   }
@@ -175,20 +204,35 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
   return ended;
 }
 
+bool Poller::needs_query(const Watch& watch) const {
+  return !watch.ended() && watch.hint != Watch::Hint::complete &&
+         !(awaiting_hints_ && watch.hint == Watch::Hint::armed && !watch.has_early);
+}
+
 void Poller::query(Locked& state, bool until_pending) {
+  cut_short_ = false;
   if (count_ == 0) return;
-  for (std::size_t i = 0; i < count_; ++i) {
-    events_[i] = watches_[i]->event;
-    statuses_[i] = watches_[i]->status;
-    __builtin_prefetch(events_[i]);  // Behind a long backlog, the driver's object has gone cold.
-  }
   Track& track = watches_[0]->track;
+  std::bitset<kBatch> to_ask;
+  bool callbacks_ahead = false;
+  bool stopped_early = false;
+  for (std::size_t i = 0; i < count_; ++i) {
+    const Watch& watch = *watches_[i];
+    events_[i] = watch.event;
+    hinted_complete_[i] = watch.hint == Watch::Hint::complete;
+    statuses_[i] = hinted_complete_[i] ? std::min(watch.status, CL_COMPLETE) : watch.status;
+    to_ask[i] = needs_query(watch);
+    __builtin_prefetch(events_[i]);  // Behind a long backlog, the driver's object has gone cold.
+    // The callbacks of the commands ahead go first, since the query may block.
+    stopped_early = until_pending && track.awaits_hints && callbacks_ahead && to_ask[i];
+    if (stopped_early) count_ = i;
+    callbacks_ahead = callbacks_ahead || !watch.calls.empty();
+  }
   const bool timed = until_pending && watches_[0]->observed && watches_[0]->eager;
   state.unlock();
-  cut_short_ = false;
   seen_at_ = timed ? clock_() : kNever;
   for (std::size_t i = 0; i < count_; ++i) {
-    if (statuses_[i] > CL_COMPLETE) statuses_[i] = track.query(events_[i]);
+    if (to_ask[i]) statuses_[i] = track.query(events_[i]);
     if (until_pending && statuses_[i] > CL_COMPLETE) count_ = i + 1;
     if (!timed) continue;
     // rusticl answers for a running command only once it has ended, later than those ahead of it.
@@ -198,20 +242,22 @@ void Poller::query(Locked& state, bool until_pending) {
     if (cut_short_) count_ = std::max<std::size_t>(i, 1);
     if (!slow || i == 0) seen_at_ = now;
   }
+  cut_short_ = cut_short_ || (stopped_early && statuses_[count_ - 1] <= CL_COMPLETE);
   confirm(track);
   state.lock();
 }
 
-// A polled status is no synchronization point: only the driver's own wait makes results visible.
+// A polled status is no synchronization point: only the driver's own wait, or its own callback,
+// makes results visible.
 void Poller::confirm(Track& track) {
   std::array<cl_event, kBatch> complete;
   cl_uint size = 0;
   for (std::size_t i = 0; i < count_; ++i) {
-    if (statuses_[i] == CL_COMPLETE) complete[size++] = events_[i];
+    if (statuses_[i] == CL_COMPLETE && !hinted_complete_[i]) complete[size++] = events_[i];
   }
   if (size > 1 && track.confirm({complete.data(), size}) == CL_SUCCESS) return;
   for (std::size_t i = 0; i < count_; ++i) {
-    if (statuses_[i] != CL_COMPLETE) continue;
+    if (statuses_[i] != CL_COMPLETE || hinted_complete_[i]) continue;
     const cl_int error = track.confirm({&events_[i], 1});
     if (error == CL_SUCCESS) continue;
     const cl_int status = track.query(events_[i]);
@@ -327,6 +373,9 @@ Instant Poller::next_poll(const Track& track, Instant now) const {
   if (pause == 0ns && !may_spin_) pause = kNap;
   if (track.eager == 0) {
     pause = std::clamp(track.pacer.waited(now) / 2, kRecorderPause, kLongestPause);
+  } else if (hints_suffice(track) && track.in_order && head->hint == Watch::Hint::armed &&
+             !head->has_early) {
+    pause = track.last_query + kLongestPause - now;
   } else if (track.head_is_blocked() && !head->has_early) {
     pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestPause);
   } else if (track.hints_trusted && !head->has_early &&

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstddef>
 
 #include "poller/state.hpp"
@@ -9,14 +10,16 @@ namespace clpulse::poller {
 
 /// Asks the driver about the commands whose time has come, and tells the ledger.
 ///
-/// Thread safety: one pass at a time.
+/// Thread safety: none. Each polling thread has its own, and no two visit one track at once.
 class Poller {
  public:
   explicit Poller(Clock clock) : clock_(clock) {}
 
   /// Drops the lock around every driver call. Without `may_spin`, brief commands get naps and
-  /// hints.
-  void pass(Locked& state, bool may_spin);
+  /// hints. It tells `visiting` of each track. Once `goes_on` is false, it leaves the other
+  /// tracks to the next pass.
+  void pass(Locked& state, bool may_spin, FunctionRef<bool()> goes_on,
+            FunctionRef<void(const Track&)> visiting);
   /// Whether the last command to end was too short to sleep on, with someone waiting for it.
   bool saw_brief() const { return saw_brief_; }
 
@@ -31,6 +34,8 @@ class Poller {
     track.next_poll = kAtOnce;
     left_backlog_ = true;
   }
+  /// Whether the command's status can be had only from the driver.
+  bool needs_query(const Watch& watch) const;
   void arm_hint(Locked& state, Track& track);
   Instant next_sweep(const Track& track, Instant now) const;
   Instant next_poll(const Track& track, Instant now) const;
@@ -47,7 +52,8 @@ class Poller {
   Clock clock_;
   bool may_spin_ = true;
   bool saw_brief_ = false;
-  bool left_backlog_ = false;
+  bool left_backlog_ = false;  // In this visit, as is the next.
+  bool awaiting_hints_ = false;
 
   std::size_t count_ = 0;
   Instant seen_at_;
@@ -55,6 +61,7 @@ class Poller {
   std::array<Watch*, kBatch> watches_{};
   std::array<cl_event, kBatch> events_{};
   std::array<cl_int, kBatch> statuses_{};
+  std::bitset<kBatch> hinted_complete_;
 };
 
 }  // namespace clpulse::poller

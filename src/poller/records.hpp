@@ -90,6 +90,7 @@ struct Watch : Link {
     none,
     armed,  ///< The driver has a callback of ours that has not come yet.
     spent,
+    complete,  ///< It came, and stands in for a query. Only where the track awaits hints.
   };
   static constexpr std::uint32_t kMostCalls = (1U << 20) - 1;
 
@@ -156,8 +157,8 @@ class Track {
   /// Has the driver call Engine::hint when the event ends.
   virtual bool request_hint(cl_event event) = 0;
   virtual void hand_to_driver(cl_event event, const Callback& callback) = 0;
-  /// For observed commands and failed ones, on the polling thread and before their completion
-  /// callbacks. It must be brief, and must not wait for the engine.
+  /// For observed commands and failed ones, before their completion callbacks, and for one of a
+  /// track's commands at a time. It must be brief, and must not wait for the engine.
   virtual void observe_end(Watch& watch, cl_int status, const ObservedEnd& end) = 0;
   /// False for a marker, which takes no time. The lock is held.
   virtual bool does_work(const Watch& /*watch*/) const { return true; }
@@ -175,7 +176,13 @@ class Track {
   bool in_order = false;  ///< May change only while nothing is watched.
   /// Its events end only through Ledger::hurry, and need no other polling.
   bool signalled_by_hook = false;
+  /// Whether the poller may ask for hints.
   bool hints_allowed = true;
+  /// The owner arms a hint with each callback, and such a command is hardly ever asked about. The
+  /// poller clears this if the hints fail to come.
+  bool awaits_hints = false;
+  /// Its queries may block. The poller sets this too, once it has seen one do so.
+  bool may_block = false;
   /// On an in-order track, commands from here on wait for an unset user event.
   Position blocked_from = Position::last;
 
@@ -185,7 +192,8 @@ class Track {
   std::size_t eager = 0;      ///< Pending ones that are eager.
   std::size_t callbacks = 0;  ///< Calls that have not returned.
 
-  // Only the polling thread takes a watch out of the first three lists, other than into `hot`.
+  // Only the thread that visits it takes a watch out of the first three lists, other than into
+  // `hot`.
   List<Watch> pending;   ///< In command order if in_order, else oldest first.
   List<Watch> hot;       ///< Not in_order: new, or likely to have changed.
   List<Watch> parked;    ///< Signalled by a hook.
@@ -205,16 +213,21 @@ class Track {
   Pacer pacer;
   Instant next_poll = kNever;
   Instant last_sweep;
+  Instant last_query;  ///< Of the commands whose hints are awaited.
+  /// The newest pass whose visit left no backlog of commands that may have ended.
+  std::uint64_t last_full_visit = 0;
   Duration sweep_cost{};
   bool fresh = false;         ///< Not polled since it became busy.
   bool disturbed = false;     ///< A user event that it waits for was set since the last poll.
   bool flush_owed = false;    ///< Since the last poll.
   bool ever_flushed = false;  ///< Since it became busy.
   bool sweep_owed = false;
+  bool query_owed = false;       ///< Even where a hint is awaited.
   bool order_uncertain = false;  ///< The oldest command may not be the next to change.
   bool inserted_ahead = false;   ///< Of another pending command, since the last sweep began.
   bool hints_trusted = false;
   std::uint32_t hints_missed = 0;
+  std::uint32_t hints_overdue = 0;  ///< In a row, of those that were awaited.
 
   bool head_is_blocked() const {
     return in_order && !pending.empty() && pending.front()->placement == Placement::exact &&

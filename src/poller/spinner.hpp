@@ -8,10 +8,10 @@ namespace clpulse::poller {
 
 /// Decides whether the polling thread may spin where it is.
 ///
-/// With two cores, spinning on one drives the program and a CPU driver's workers onto the other,
-/// which doubles a round trip. So there it spins only on the core of the thread that it serves,
-/// which that thread leaves free when it waits. Elsewhere it naps, and the scheduler soon wakes it
-/// on that free core.
+/// A round trip keeps two threads busy by turns: the program's, and a worker of the driver's. The
+/// polling thread may always spin on the program's core, which that thread leaves free when it
+/// waits. It may spin on another only if the two would still have a core each; driving them onto
+/// one doubles a round trip. Otherwise it naps, and the scheduler soon wakes it on the free core.
 ///
 /// A spin yields, and a busy thread that takes the core keeps it for a whole time slice. After that
 /// the polling thread sleeps for a while instead, since a wake-up finds it a better core.
@@ -24,7 +24,7 @@ class Spinner {
 
   bool barred(Instant now) const { return now < barred_until_; }
   bool allowed(Instant now, bool on_clients_core) const {
-    return !barred(now) && (cores_ != 2 || on_clients_core);
+    return !barred(now) && (on_clients_core || cores_ > kThreadsOfARoundTrip);
   }
 
   void yielded(Instant began, Instant ended) {
@@ -35,6 +35,7 @@ class Spinner {
   }
 
  private:
+  static constexpr int kThreadsOfARoundTrip = 2;
   static constexpr Duration kLongYield = std::chrono::microseconds(500);
   static constexpr Duration kShortestBar = std::chrono::milliseconds(2);
   static constexpr Duration kLongestBar = std::chrono::milliseconds(500);

@@ -15,9 +15,11 @@ namespace clpulse::poller {
 struct PoolState {
   std::size_t threads = 0;
   bool has_leader = false;
-  std::uint64_t term = 0;        ///< Counts leaders, so that one that was replaced can tell.
-  std::uint64_t deliveries = 0;  ///< By leaders.
-  bool leader_in_callback = false;
+  std::uint64_t term = 0;  ///< Counts leaders, so that one that was replaced can tell.
+  /// The leader is in a callback or in the driver, and may not be back soon.
+  bool leader_away = false;
+  std::uint64_t absences = 0;
+  std::uint64_t risky_absences = 0;  ///< Those that the standby should stay awake for.
   Instant leader_wakes_at = kAtOnce;
   int clients_core = -1;  ///< Where the latest request was made.
   enum class Standby { none, parked, watching } standby = Standby::none;
@@ -44,7 +46,7 @@ struct State {
 
   std::uint64_t passes_begun = 0;
   std::uint64_t passes_ended = 0;
-  /// The last that left no backlog of commands that may have ended.
+  /// The newest that met every track whose time had come, and left none with a backlog.
   std::uint64_t last_full_pass = 0;
   /// Calls that set a user event. Commands can end before such a call has told the ledger.
   std::uint64_t changes_begun = 0;

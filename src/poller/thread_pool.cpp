@@ -51,12 +51,20 @@ bool ThreadPool::call_standby(PoolState& pool) {
   return true;
 }
 
+void ThreadPool::step_away(PoolState& pool, bool risky, bool other_work) {
+  pool.leader_away = true;
+  ++pool.absences;
+  if (!risky) return;
+  ++pool.risky_absences;
+  if (other_work && call_standby(pool)) standby_wakeup_.notify_one();
+}
+
 void ThreadPool::alert_and_unlock(Locked& state) {
   PoolState& pool = state->pool;
   const Instant wanted =
       state->ledger.has_ready() ? kAtOnce : std::min(state->ledger.next_pass(), state->resume_at);
   const bool wake_standby =
-      (pool.leader_in_callback || !pool.has_leader) && has_work(*state) && call_standby(pool);
+      (pool.leader_away || !pool.has_leader) && has_work(*state) && call_standby(pool);
   const bool wake_leader = wanted < pool.leader_wakes_at;
   if (wake_leader) pool.leader_wakes_at = kAtOnce;
   state.unlock();
@@ -87,13 +95,15 @@ void ThreadPool::work() {
   try {
     while (stand_by(state)) {
       pool.has_leader = true;
-      pool.leader_in_callback = false;
+      pool.leader_away = false;
       term = ++pool.term;
       lead(state, term);
       if (pool.term == term) {
         pool.has_leader = false;
         break;
       }
+      alert_and_unlock(state);  // Of what it scheduled as it came back from the driver.
+      state.lock();
       while (!pool.dismissed && state->ledger.has_ready()) deliver_one(state, clock_);
       if (pool.standby != Standby::none) break;
       pool.standby = Standby::watching;
@@ -101,7 +111,7 @@ void ThreadPool::work() {
     }
   } catch (...) {  // A callback is ending this thread.
     leave();
-    if (pool.term == term) pool.has_leader = pool.leader_in_callback = false;
+    if (pool.term == term) pool.has_leader = pool.leader_away = false;
     alert_and_unlock(state);
     throw;
   }
@@ -115,30 +125,34 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
   Instant spin_until = kAtOnce;
   Instant next_review = clock_() + kLeaderLinger;
   Spinner spinner(os::usable_cores());
-  while (pool.term == term && !pool.dismissed) {
+  Poller poller(clock_);
+  const auto leads = [&] { return pool.term == term; };
+  const auto visiting = [&](const Track& track) {
+    step_away(pool, track.may_block, has_work(*state));
+  };
+  while (leads() && !pool.dismissed) {
     const bool deliverable = ledger.has_ready() && leader_may_deliver(pool);
     const Instant now = clock_();
     if (now >= state->resume_at) state->resume();
 
     if (!state->stopped && now >= ledger.next_pass() &&
         !(deliverable && now < last_pass + kDeliveryRun)) {
-      poller_.pass(state, spinner.allowed(now, os::current_core() == pool.clients_core));
+      const bool may_spin = spinner.allowed(now, os::current_core() == pool.clients_core);
+      poller.pass(state, may_spin, leads, visiting);
+      if (!leads()) return;
+      pool.leader_away = false;
       last_pass = clock_();
       // A program whose commands are this short is likely to be back before a sleep would pay.
-      if (ledger.has_ready()) spin_until = poller_.saw_brief() ? last_pass + kSpin : kAtOnce;
+      if (ledger.has_ready()) spin_until = poller.saw_brief() ? last_pass + kSpin : kAtOnce;
       if (ledger.has_ready() || ledger.next_pass() > last_pass) continue;
       state.unlock();
       std::this_thread::yield();  // The command may need this very core.
       spinner.yielded(last_pass, clock_());
       state.lock();
     } else if (deliverable) {
-      pool.leader_in_callback = true;
-      ++pool.deliveries;
-      if ((ledger.has_more_ready() || ledger.next_pass() != kNever) && call_standby(pool)) {
-        standby_wakeup_.notify_one();
-      }
+      step_away(pool, true, ledger.has_more_ready() || ledger.next_pass() != kNever);
       deliver_one(state, clock_);
-      if (pool.term == term) pool.leader_in_callback = false;
+      if (leads()) pool.leader_away = false;
     } else if (ledger.next_pass() == kNever && now < spin_until && !spinner.barred(now)) {
       linger(state, spinner, spin_until);
     } else if (!rest(state, next_review)) {
@@ -188,11 +202,12 @@ bool ThreadPool::stand_by(Locked& state) {
   PoolState& pool = state->pool;
   Duration patience = kFirstPatience;
   while (pool.has_leader && !pool.dismissed) {
-    const std::uint64_t deliveries = pool.deliveries;
+    const PoolState before = pool;
     standby_wakeup_.wait_for(state.native(), patience, [&] { return pool.dismissed; });
     patience = kPatience;
-    if (pool.deliveries != deliveries || !pool.has_leader) continue;
-    if (pool.leader_in_callback && has_work(*state)) break;
+    const bool missed = pool.leader_away && has_work(*state);
+    if (missed && pool.absences == before.absences) break;
+    if (missed || pool.risky_absences != before.risky_absences || !pool.has_leader) continue;
 
     pool.standby = Standby::parked;
     const auto called = [&] { return pool.standby != Standby::parked || pool.dismissed; };

@@ -12,17 +12,16 @@ namespace clpulse::poller {
 inline constexpr std::size_t kMostBlockedCallbacks = 256;
 
 /// The engine's threads. The leader polls, and delivers callbacks itself, because a hand-over costs
-/// as much as a whole round trip. While it is in a callback and other work is pending, a standby
-/// watches, and takes the lead if the callback lingers. A leader that was replaced delivers what is
-/// ready and then ends, as does a standby that is no longer called on. The leader ends when nothing
-/// has been watched for a second, or when no thread of the program is left, so that the process can
-/// end.
+/// as much as a whole round trip. While it is away, in a callback or in a call that may block, and
+/// other work is pending, a standby watches, and takes the lead if it stays away. A leader that was
+/// replaced delivers what is ready and then ends, as does a standby that is no longer called on.
+/// The leader ends when nothing has been watched for a second, or when no thread of the program is
+/// left, so that the process can end.
 ///
 /// Thread safety: every function needs the lock.
 class ThreadPool {
  public:
-  ThreadPool(Guarded<State>& state, Poller& poller, Clock clock)
-      : state_(state), poller_(poller), clock_(clock) {}
+  ThreadPool(Guarded<State>& state, Clock clock) : state_(state), clock_(clock) {}
 
   /// Makes sure that there is a thread. False if the system refuses one.
   bool ensure_thread(Locked& state);
@@ -35,6 +34,8 @@ class ThreadPool {
   bool add_thread(PoolState& pool);
   /// True if the standby must be woken.
   bool call_standby(PoolState& pool);
+  /// With `risky`, the standby is called at once if there is `other_work`.
+  void step_away(PoolState& pool, bool risky, bool other_work);
   void work();
   void lead(Locked& state, std::uint64_t term);
   /// Stays close at hand, until alerted.
@@ -45,7 +46,6 @@ class ThreadPool {
   bool stand_by(Locked& state);
 
   Guarded<State>& state_;
-  Poller& poller_;
   Clock clock_;
   std::condition_variable leader_wakeup_;
   std::condition_variable standby_wakeup_;

@@ -10,8 +10,8 @@ namespace clpulse::report {
 
 struct LabelledDevice : core::Note {
   DeviceLabel label;
-  /// The end of its latest command. Only the polling thread uses it.
-  mutable Nanoseconds busy_until = 0;
+  /// The end of its latest command. A lost update does no harm.
+  mutable std::atomic<Nanoseconds> busy_until = 0;
 };
 
 const LabelledDevice& label_of(core::Device& device);

@@ -97,11 +97,12 @@ class Recorder final : public core::Observer {
       command.started = on_host(ending.times->started);
       command.ended = on_host(ending.times->ended);
       command.source = ending.times->source;
-      Nanoseconds& busy_until = label_of(*ended.queue().device).busy_until;
+      std::atomic<Nanoseconds>& device_busy = label_of(*ended.queue().device).busy_until;
+      const Nanoseconds busy_until = device_busy.load(std::memory_order_relaxed);
       if (command.first_launch) {
         command.compile_wait = compile_wait_of(command, *ended.details(), row.blocked, busy_until);
       }
-      busy_until = std::max(busy_until, command.ended);
+      device_busy.store(std::max(busy_until, command.ended), std::memory_order_relaxed);
     }
     post(command, {row.arrows.own, std::move(row.arrows.waits_for)});
     if (command.first_launch) core::renew_exit_handler();

@@ -17,13 +17,14 @@ class ExplicitExecution final : public core::Workaround {
 
   cl_int enqueue(core::Enqueue& request) override {
     const auto entry = std::make_shared<std::list<core::CommandRef>>(1);
+    request.needs_record = true;
     const cl_int error = Workaround::enqueue(request);
     if (!request.command) return error;
     core::Locked state = core::lock();
     entry->front() = core::CommandRef(state, *request.command);
     request.queue.blockers.when_free(
         state, request.command->position,
-        [this, entry](core::Locked&) { runnable_.splice(runnable_.end(), *entry); });
+        [this, entry](core::Locked&, bool) { runnable_.splice(runnable_.end(), *entry); });
     if (request.command->eager) {
       // Another thread already waits for it, and its flush may have come too soon.
       state->ledger.disturb(request.queue, false);
@@ -42,6 +43,8 @@ class ExplicitExecution final : public core::Workaround {
     }
     return CL_SUCCESS;
   }
+
+  cl_int finish(core::Queue& queue) override { return flush(queue); }
 
  private:
   std::size_t count_runnable() const {

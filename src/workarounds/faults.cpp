@@ -15,13 +15,15 @@ using Version = std::pair<int, int>;
 
 struct Row {
   std::string_view platform;
-  /// If not empty, the row is for versions below `fixed_in`, which follow this word.
+  /// If not empty, the row is for versions below `fixed_in`, which follow this word in
+  /// the platform's version. kDriverVersion stands for CL_DRIVER_VERSION.
   std::string_view version_word;
   Version fixed_in;
   std::string_view device_prefix;
   Faults faults;
 };
 
+constexpr std::string_view kDriverVersion = " driver ";
 constexpr std::string_view kPocl = "Portable Computing Language";
 
 // The first row that matches counts.
@@ -30,10 +32,17 @@ constexpr std::array kTable{
         "beignet ",
         {1, 3},
         "",
-        {not_thread_safe, state_per_thread, enqueue_blocks}},
+        {not_thread_safe, state_per_thread, enqueue_blocks, destroys_at_release}},
     Row{"Oclgrind", "", {}, "", {not_thread_safe, runs_inside_waits}},
     Row{"Clover", "", {}, "", {not_thread_safe, fragile_failures}},
-    Row{"rusticl", "", {}, "", {kernels_need_lock, works_in_batches}},
+    Row{"rusticl",
+        kDriverVersion,
+        {26, 1},
+        "",
+        {kernels_need_lock, works_in_batches, waits_end_early, queries_block}},
+    Row{"rusticl", "", {}, "", {works_in_batches, queries_block, destroys_early}},
+    Row{"Intel(R) OpenCL Graphics", "", {}, "", {queries_block, callbacks_spin}},
+    Row{"Intel(R) OpenCL HD Graphics", "", {}, "", {queries_block, callbacks_spin}},
     Row{"Intel(R) OpenCL", "", {}, "", {destroys_early, writes_return_early}},
     Row{kPocl, "", {}, "basic-", {runs_inside_enqueue, fragile_failures}},
     Row{kPocl, "", {}, "cpu-minimal-", {runs_inside_enqueue, fragile_failures}},
@@ -58,14 +67,16 @@ DeviceNames names_of(const cl_icd_dispatch& calls, cl_device_id device) {
   if (platform == nullptr) return {};
   return {text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_NAME),
           text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
-          text_of(calls.clGetDeviceInfo, device, CL_DEVICE_NAME)};
+          text_of(calls.clGetDeviceInfo, device, CL_DEVICE_NAME),
+          text_of(calls.clGetDeviceInfo, device, CL_DRIVER_VERSION)};
 }
 
 Faults faults_of(const DeviceNames& names) {
+  const std::string versions =
+      names.platform_version + std::string(kDriverVersion) + names.driver_version;
   for (const Row& row : kTable) {
     if (names.platform == row.platform && names.device.starts_with(row.device_prefix) &&
-        (row.version_word.empty() ||
-         version_after(row.version_word, names.platform_version) < row.fixed_in)) {
+        (row.version_word.empty() || version_after(row.version_word, versions) < row.fixed_in)) {
       return row.faults;
     }
   }

@@ -29,11 +29,18 @@ enum class Fault {
   /// A command enqueued behind a failed event never ends, or runs as if nothing had failed; and
   /// failing a command whose event has been released may touch freed memory.
   fragile_failures,
-  /// A flushed batch completes as one, so a blocked command holds back those ahead of it; and
-  /// clFinish and blocking transfers wait only for what they flush themselves.
+  /// A flushed batch completes as one, so a blocked command holds back those ahead of it.
   works_in_batches,
+  /// clFinish and blocking transfers wait only for what they flush themselves.
+  waits_end_early,
+  /// A status query or a wait can block until its command has ended, or even later ones have.
+  queries_block,
+  /// While a callback is pending, a thread of the driver's spins.
+  callbacks_spin,
   /// A buffer's destructor callback runs before the last command to use it is complete.
   destroys_early,
+  /// It runs in the buffer's last release, although commands that use it have not even begun.
+  destroys_at_release,
   /// A small blocking write returns once its data is copied aside, before it has run.
   writes_return_early,
 };
@@ -55,6 +62,7 @@ struct DeviceNames {
   std::string platform;
   std::string platform_version;
   std::string device;
+  std::string driver_version;
 };
 
 DeviceNames names_of(const cl_icd_dispatch& calls, cl_device_id device);

@@ -49,8 +49,8 @@ class FragileFailures final : public core::Workaround {
     if (request.call.has_event && std::ranges::any_of(request.wait_list, has_failed)) {
       return enqueue_behind_failure(request);
     }
-    request.keep_until_end = at_risk;
-    request.follow = at_risk && !request.wait_list.empty();  // So that its wait list is known.
+    request.keep_until_end |= at_risk;
+    request.follow |= at_risk && !request.wait_list.empty();  // So that its wait list is known.
     return Workaround::enqueue(request);
   }
 

@@ -1,8 +1,7 @@
 #include "workarounds/serialization.hpp"
 
 #include <array>
-#include <condition_variable>
-#include <thread>
+#include <mutex>
 
 #include "core/enqueue.hpp"
 
@@ -11,84 +10,18 @@ namespace {
 
 using core::CriticalSection;
 
-thread_local bool is_driver_thread = false;
-
-// Calls come in runs and are mostly short, so both sides yield for a moment before they sleep.
-void yield_until(const std::atomic<bool>& ready) {
-  for (int turn = 0; turn < 50 && !ready; ++turn) std::this_thread::yield();
-}
-
-// It ends after a second with no call. The poller calls more often than that while work is pending.
-class DriverThread {
- public:
-  void run(FunctionRef<void()> work) {
-    Job job{work, CriticalSection::current()};
-    auto inbox = inbox_.lock();
-    inbox->started = inbox->started || os::start_thread("clpulse-driver", [this] { serve(); });
-    if (!inbox->started) {  // With no thread to be had, the program fares as it would without us.
-      inbox.unlock();
-      return work();
-    }
-    inbox->jobs.push(job);
-    has_jobs_ = true;
-    inbox.unlock();
-    arrived_.notify_one();
-    yield_until(job.done);
-    inbox
-        .lock();  // Even if it is done: a program's ThreadSanitizer sees our locks, and no atomics.
-    finished_.wait(inbox.native(), [&] { return job.done.load(); });
-  }
-
- private:
-  struct Job {
-    FunctionRef<void()> work;
-    CriticalSection* section;
-    Job* next = nullptr;
-    std::atomic<bool> done = false;
-  };
-  struct Inbox {
-    Fifo<Job> jobs;
-    bool started = false;
-  };
-
-  void serve() {
-    is_driver_thread = true;
-    while (true) {
-      yield_until(has_jobs_);
-      auto inbox = inbox_.lock();
-      inbox->started = arrived_.wait_for(inbox.native(), std::chrono::seconds(1),
-                                         [&] { return !inbox->jobs.empty(); });
-      if (!inbox->started) return;
-      Job& job = *inbox->jobs.pop();
-      has_jobs_ = !inbox->jobs.empty();
-      inbox.unlock();
-      CriticalSection::current() = job.section;
-      job.work();
-      inbox.lock();
-      job.done = true;
-      inbox.unlock();
-      finished_.notify_all();
-    }
-  }
-
-  Guarded<Inbox> inbox_;
-  std::atomic<bool> has_jobs_ = false;
-  std::condition_variable arrived_;
-  std::condition_variable finished_;
-};
-
 struct DriverMutex : std::recursive_mutex {};
 
 struct SerializedDriver {
   std::atomic<const void*> dispatch = nullptr;
-  std::atomic<bool> one_thread = false;
+  std::atomic<void (*)()> after_call = nullptr;
 };
 std::array<SerializedDriver, 8> serialized_drivers;
 
 cl_icd_dispatch beneath{};
 
-const SerializedDriver* find_serialized(const void* object) {
-  for (const SerializedDriver& entry : serialized_drivers) {
+SerializedDriver* find_serialized(const void* object) {
+  for (SerializedDriver& entry : serialized_drivers) {
     const void* dispatch = entry.dispatch.load(std::memory_order_relaxed);
     if (dispatch == nullptr) break;
     if (dispatch == core::dispatch_of(object)) return &entry;
@@ -139,16 +72,20 @@ class Serialization final : public core::Workaround {
  public:
   using Workaround::Workaround;
 
-  // Waits sleep on the poller, which must therefore know every command.
   void prepare(core::Queue& queue) override {
-    queue.follows_all = queue.keeps_handle = true;
-    queue.plain = queue.hints_allowed = false;
-    if (core::Device* device = queue.device)
+    queue.serialized = queue.keeps_handle = true;
+    queue.plain = queue.hints_allowed = queue.asks_at_registration = false;
+    if (core::Device* device = queue.device) {
       device->clock.distrust(core::DeviceClock::Trust::suspect);
+      device->clock.probed = true;  // The probe's commands would go past the workarounds.
+    }
     Workaround::prepare(queue);
   }
 
   cl_int enqueue(core::Enqueue& request) override {
+    if (request.runs_in_call) return Workaround::enqueue(request);
+    // Its record keeps the queue, and has it flushed when the user event is set.
+    request.follow |= request.blocked();
     const Submit submit = request.submit;
     const auto submit_serialized = [&](const Submission& submission) {
       cl_int error = CL_SUCCESS;
@@ -158,28 +95,41 @@ class Serialization final : public core::Workaround {
     request.submit = submit_serialized;
     return Workaround::enqueue(request);
   }
+
+  // The waits above have let the work end. A blocked command that slipped in meanwhile would keep
+  // every thread out of the driver.
+  cl_int finish(core::Queue& queue) override {
+    const CriticalSection section;
+    if (!queue.enqueue_lock.try_lock(section.thread())) return CL_SUCCESS;
+    const std::unique_ptr<core::EnqueueLock, core::EnqueueLock::Unlock> held(&queue.enqueue_lock);
+    return queue.blockers.any() ? CL_SUCCESS : Workaround::finish(queue);
+  }
 };
 
 }  // namespace
 
 void run_serialized(const void* object, FunctionRef<void()> work) {
   const SerializedDriver* driver = find_serialized(object);
-  if (driver == nullptr || is_driver_thread) return work();
+  if (driver == nullptr) return work();
   const CriticalSection section;
   const os::NoCancellation no_cancellation;
-  if (driver->one_thread) return os::per_process<DriverThread>().run(work);
   const std::lock_guard<std::recursive_mutex> alone(os::per_process<DriverMutex>());
   work();
+  if (const auto after_call = driver->after_call.load(std::memory_order_relaxed)) after_call();
 }
 
-DriverPtr with_serialization(DriverPtr next, cl_context context, bool one_thread) {
-  os::per_process<DriverThread>();  // So that no later call has to allocate.
-  os::per_process<DriverMutex>();
+const cl_icd_dispatch& unserialized() { return beneath; }
+
+void call_after_each_call(cl_context context, void (*function)()) {
+  if (SerializedDriver* driver = find_serialized(context)) driver->after_call = function;
+}
+
+DriverPtr with_serialization(DriverPtr next, cl_context context) {
+  os::per_process<DriverMutex>();  // So that no later call has to allocate.
   for (SerializedDriver& entry : serialized_drivers) {
     const void* known = nullptr;
     if (entry.dispatch.compare_exchange_strong(known, core::dispatch_of(context)) ||
         known == core::dispatch_of(context)) {
-      entry.one_thread = one_thread;
       break;
     }
   }

@@ -25,18 +25,15 @@ class SleepingWaits final : public core::Workaround {
   cl_int wait(std::span<const core::CommandRef> commands, const cl_event* events) override {
     if (!share_a_context(commands)) return CL_INVALID_CONTEXT;
     // One of them may wait, through the host, for a later one.
-    const core::Queue* flushed = &commands.front()->queue();
+    const core::Queue* flushed = nullptr;
     for (const core::CommandRef& command : commands) {
       if (std::exchange(flushed, &command->queue()) == &command->queue()) continue;
+      // A serialized driver may do the work in the flush, which saves a hand-over to the poller.
+      if (&command == &commands.front() && !command->queue().serialized) continue;
       core::Locked state = core::lock();
       core::flush(state, command->queue(), true);
     }
-    for (const core::CommandRef& command : commands) {
-      // A command that is followed has its times only once the poller has seen it end.
-      if (command->queue().follows_all || core::status_of(command->event) > CL_COMPLETE) {
-        core::sleep_on(*command);
-      }
-    }
+    for (const core::CommandRef& command : commands) core::await_end(*command);
     return Workaround::wait(commands, events);
   }
 };

@@ -20,20 +20,24 @@ DriverPtr make_stack(cl_context context, bool sleep) {
   sleep = sleep || serialized;  // A wait inside the driver would keep every other thread out.
 
   DriverPtr stack = std::make_unique<core::Driver>();
-  if (serialized)
-    stack = with_serialization(std::move(stack), context, faults.has(state_per_thread));
+  if (serialized) stack = with_serialization(std::move(stack), context);
+  if (faults.has(state_per_thread)) stack = with_thread_event_lists(std::move(stack), context);
   const auto wrap_if = [&](bool needed, DriverPtr (*wrap)(DriverPtr)) {
     if (needed) stack = wrap(std::move(stack));
   };
+  wrap_if(faults.has(queries_block), with_awaited_hints);
+  wrap_if(faults.has(callbacks_spin), with_no_extra_hints);
   wrap_if(faults.has(kernels_need_lock), with_launch_lock);
   wrap_if(faults.has(works_in_batches), with_separate_batches);
   wrap_if(faults.has(runs_inside_waits), with_explicit_execution);
   wrap_if(faults.has(enqueue_blocks), with_blocking_enqueues);
   wrap_if(sleep, with_sleeping_waits);
-  wrap_if(sleep || faults.has(works_in_batches), with_waits_by_event);
+  wrap_if((sleep || faults.has(waits_end_early)) && !faults.has(enqueue_blocks),
+          with_waits_by_event);
   wrap_if(faults.has(fragile_failures), with_fragile_failures);
   wrap_if(faults.has(writes_return_early), with_complete_writes);
-  wrap_if(faults.has(destroys_early), with_early_destructors);
+  if (faults.has(destroys_early) || faults.has(destroys_at_release))
+    stack = with_early_destructors(std::move(stack), faults.has(destroys_at_release));
   return stack;
 }
 

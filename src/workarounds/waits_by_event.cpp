@@ -1,8 +1,7 @@
-// Turns clFinish and blocking transfers into waits on an event: for Fault::works_in_batches, and so
+// Turns clFinish and blocking transfers into waits on an event: for Fault::waits_end_early, and so
 // that they can sleep.
 
 #include "core/enqueue.hpp"
-#include "core/waits.hpp"
 #include "workarounds/stack.hpp"
 
 namespace clpulse::workarounds {
@@ -20,13 +19,6 @@ class WaitsByEvent final : public core::Workaround {
   // The driver's clFinish would also wait for what others enqueued meanwhile, which may be blocked.
   // It is still made when there is no such work, since some drivers print only there.
   cl_int finish(core::Queue& queue) override {
-    if (queue.follows_all && queue.number != 0) {
-      const core::Position newest = queue.newest;
-      core::sleep_on_pending(queue, core::Blocked::include);
-      // Where clFinish waits for user events, a command that slipped in would block every thread.
-      const bool safe = queue.overtakes_blocked && queue.newest.load() == newest;
-      return safe ? Workaround::finish(queue) : CL_SUCCESS;
-    }
     core::CommandRef marker;
     core::enqueue_marker(queue, core::Origin::internal, nullptr, marker);
     if (!marker) return Workaround::finish(queue);

@@ -13,5 +13,11 @@ TEST_CASE("workarounds are chosen by name and version") {
   CHECK(faults_of({pocl, "OpenCL 2.0 pocl 1.8", "pthread"}).has(fragile_failures));
   CHECK_FALSE(faults_of({pocl, "OpenCL 3.0 PoCL 10.0", "cpu-haswell"}).has(fragile_failures));
   CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 3.1", "basic-haswell"}).has(runs_inside_enqueue));
+  CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 8.0", "cpu-minimal-haswell"}).has(runs_inside_enqueue));
+  CHECK(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "22.3.6"}).has(waits_end_early));
+  CHECK_FALSE(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "26.1.2"}).has(waits_end_early));
+  CHECK(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "26.1.2"}).has(destroys_early));
+  CHECK(faults_of({"Intel(R) OpenCL Graphics", "OpenCL 3.0", "Arc"}).has(callbacks_spin));
+  CHECK_FALSE(faults_of({"Intel(R) OpenCL", "OpenCL 3.0 LINUX", "Xeon"}).has(callbacks_spin));
   CHECK_FALSE(faults_of({"NVIDIA CUDA", "OpenCL 3.0 CUDA", "H100"}).has(runs_inside_enqueue));
 }

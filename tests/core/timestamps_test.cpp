@@ -47,3 +47,20 @@ TEST_CASE("a batch is shared among its commands and marked, not charged to the f
   CHECK(repair(Timestamps{}, evidence) ==
         Timestamps{10000, 10000, 30000, 40000, TimeSource::batch});
 }
+
+TEST_CASE("a command starts no earlier than the one ahead of it ended") {
+  const Evidence behind{.previous_ended = 15000, .previous_is_exact = true};
+  CHECK(repair(Timestamps{10001, 10001, 10001, 19000}, behind) ==
+        Timestamps{10001, 10001, 15000, 19000, TimeSource::repaired});
+  // The host's view of that end is no reason to doubt the driver.
+  const Timestamps healthy{10001, 11000, 13000, 19000};
+  CHECK(repair(healthy, {.previous_ended = 15000}) == healthy);
+}
+
+TEST_CASE("a command ends no later than the program's wait for it") {
+  const Evidence waited{.longest_life = 1'000'000};
+  CHECK(repair(Timestamps{10000, 11000, 12000, 90'000'000}, waited) ==
+        Timestamps{10000, 11000, 12000, 1'010'000, TimeSource::host});
+  const Timestamps on_a_faster_clock{10000, 11000, 12000, 1'020'000};
+  CHECK(repair(on_a_faster_clock, waited) == on_a_faster_clock);
+}

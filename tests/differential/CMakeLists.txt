@@ -23,7 +23,7 @@ clpulse_test(differential.pocl differential --every-option ${clpulse} 1 ${seeds}
 clpulse_test(differential.strict differential 201 ${seeds} --
   env OPENCL_LAYERS=$<TARGET_FILE:layer_strict_driver> ${clpulse} run --)
 set(first 1)
-foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps)
+foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps intel-gpu amd-gpu mesa)
   math(EXPR first "${first} + 1000")
   clpulse_test(differential.${driver}
     differential --every-option ${clpulse} --simulate ${driver} ${first} ${seeds})
@@ -31,13 +31,13 @@ endforeach()
 
 # With no layer: these check the generator, and that a simulator leaves correct programs alone.
 clpulse_test(differential.bare.pocl differential --expect specification 1 ${seeds})
-foreach(driver needs-flush spin-wait bad-timestamps)
+foreach(driver needs-flush spin-wait bad-timestamps intel-gpu amd-gpu mesa)
   clpulse_test(differential.bare.${driver}
     differential --expect specification 1 ${seeds} -- ${clpulse} simulate ${driver} --)
 endforeach()
 
 set(cases $<TARGET_FILE:simulator_cases>)
-foreach(driver beignet on-demand spin-wait bad-timestamps)
+foreach(driver beignet on-demand spin-wait bad-timestamps intel-gpu amd-gpu mesa)
   clpulse_test(simulator.${driver} ${clpulse} simulate ${driver} -- ${cases} markers-wait barrier-holds)
 endforeach()
 clpulse_test(simulator.needs-flush ${clpulse} simulate needs-flush --

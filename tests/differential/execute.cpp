@@ -1,5 +1,6 @@
 #include "differential/execute.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <deque>
@@ -386,7 +387,9 @@ class Execution {
     };
     for (std::size_t number = 0; number < plan_.steps.size(); ++number) {
       check_data(number, "wrong data");
-      if (const auto& array = states_[number].own_array)
+      const bool skipped = std::ranges::any_of(
+          plan_.steps[number].events, [&](std::size_t event) { return !states_[event].event; });
+      if (const auto& array = states_[number].own_array; array && !skipped)
         require(contents(*array) == mixed(initial_data(0), 1), number,
                 "its kernel did not run once");
     }

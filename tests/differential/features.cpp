@@ -40,6 +40,7 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       {"simulated beignet", kAlways, {usm, command_buffers, queue_extension}},
       {"simulated on-demand", kAlways, {usm, command_buffers, queue_extension}},
       {"simulated needs-flush", kAlways, {usm, command_buffers, queue_extension}},
+      {"(model)", kAlways, {usm, command_buffers, queue_extension}},
       // It is an interpreter, so each would take seconds.
       {"Oclgrind", kAlways, {slow_kernels}},
 
@@ -47,6 +48,8 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       {"Portable Computing Language", kDriverDelivers, {callbacks_on_failure}},
       {"rusticl", kDriverDelivers, {callbacks_on_failure}},
       {"Clover", kDriverDelivers, {callbacks_on_failure}},
+      // One that is registered after the failure gets CL_COMPLETE.
+      {"simulated amd-gpu", kDriverDelivers, {callbacks_on_failure}},
       // A user event is never running, and no driver tried makes up for that.
       {"", kDriverDelivers, {user_event_callbacks_before_completion}},
       // Callbacks get the current status, and not the one that they are for.

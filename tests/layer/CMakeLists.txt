@@ -7,7 +7,7 @@ if(NOT CLPULSE_SANITIZE)
 endif()
 foreach(subject IN LISTS subjects)
   add_executable(${subject} subjects/beignet.cpp subjects/destructors.cpp subjects/faulty.cpp
-    subjects/main.cpp subjects/model.cpp subjects/process.cpp subjects/stress.cpp
+    subjects/gpus.cpp subjects/main.cpp subjects/model.cpp subjects/process.cpp subjects/stress.cpp
     subjects/threads.cpp subjects/waits.cpp)
   target_include_directories(${subject} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${subject} PRIVATE clpulse_rig)
@@ -36,10 +36,11 @@ set_target_properties(layer_old_loader PROPERTIES OUTPUT_NAME OpenCL SUFFIX .so.
 find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 clpulse_test_program(layer_tests
-  SOURCES command_test.cpp harm_test.cpp layer_test.cpp promises_test.cpp reports_test.cpp)
+  SOURCES command_test.cpp gpu_test.cpp harm_test.cpp layer_test.cpp promises_test.cpp
+  reports_test.cpp)
 target_compile_definitions(layer_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}")
 add_dependencies(layer_tests clpulse_cli clpulse_repro layer_old_loader layer_strict_driver
   ${subjects} layer_unloader)
-foreach(tag promises bare layer harm command stress beignet-stress)
+foreach(tag promises gpu-promises bare beignet-bare layer harm gpus command stress beignet-stress)
   clpulse_test(layer.${tag} layer_tests [${tag}])
 endforeach()

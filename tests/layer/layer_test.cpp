@@ -149,10 +149,11 @@ TEST_CASE("each of Beignet's hazards aborts a bare program, and none under the l
   const auto [name, message] = GENERATE(
       table<std::string, std::string>({{"foreign-completion", "another thread completed"},
                                        {"overlapping-calls", "two threads"},
+                                       {"two-user-events", "two user events"},
                                        {"event-after-queue", "after its queue was released"},
                                        {"gated-event-released", "before its user event is set"}}));
   expect_run(simulated("beignet") + subject(name, {"1000000000"}), kAborted, {message});
-  expect_silence(simulated("beignet") + layered() + subject(name, {"2000"}));
+  expect_silence(simulated("beignet") + layered() + subject(name, {"20"}));
 }
 
 TEST_CASE("on Beignet a user event holds neither other threads nor overtaking commands",

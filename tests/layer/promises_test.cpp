@@ -74,14 +74,55 @@ TEST_CASE("the promises hold with sleeping waits on an on-demand driver", "[prom
   expect_promises(simulated("on-demand") + layered({"--wait", "sleep"}));
 }
 
+TEST_CASE("the promises hold on the models of GPU drivers", "[gpu-promises]") {
+  expect_promises(simulated("intel-gpu") + layered());
+  expect_promises(simulated("amd-gpu") + layered(), {"out-of-order"});
+  expect_promises(simulated("mesa") + layered(), {"out-of-order"});
+}
+
+TEST_CASE("each fault of timestamps is noticed by its scenario, and repaired", "[bare]") {
+  const auto [fault, name] =
+      GENERATE(table<std::string, std::string>({{"impossible", "timestamps"},
+                                                {"unit", "time-unit"},
+                                                {"marker-clock", "marker-clock"},
+                                                {"overlap", "no-overlap"},
+                                                {"first-look", "stamped-in-time"},
+                                                {"needs-status", "times-after-finish"}}));
+  const Words driver =
+      Words{"env", "CLPULSE_TIMESTAMP_FAULT=" + fault} + simulated("bad-timestamps");
+  for (const doctor::Scenario& scenario : doctor::kScenarios) {
+    if (scenario.promise != 9) continue;
+    const doctor::Trial repaired = try_scenario(driver + layered(), scenario);
+    CAPTURE(fault, scenario.name, repaired.detail);
+    CHECK(repaired.result == doctor::Result::pass);
+    if (scenario.name == name) CHECK(try_scenario(driver, scenario).result == doctor::Result::fail);
+  }
+}
+
 // For scripts/test-drivers, which selects the driver and names what no layer can repair there.
 TEST_CASE("the promises hold on the selected driver", "[.driver]") {
   expect_promises(layered(), names_in("NOT_APPLICABLE"), names_in("BEYOND_REPAIR"));
 }
 
+// These are the rows of Beignet 1.1.2's own runtime.
+TEST_CASE("simulated Beignet fails the scenarios that the real one fails", "[beignet-bare]") {
+  const Names failing{
+      "flushed-callback",  "reverse-registration", "released-early",     "callback-chain",
+      "registered-status", "timestamps",           "marker-clock",       "stamped-in-time",
+      "error-codes",       "finish-elsewhere",     "unflushed-callback", "cross-queue",
+      "event-order",       "own-thread",           "blocking-callback",  "slow-callback",
+      "exit-in-callback",  "waits-cover",          "destructor-order",   "exit-handler"};
+  for (const doctor::Scenario& scenario : doctor::kScenarios) {
+    if (scenario.name == "queue-order") continue;  // It is a race on both.
+    const bool fails = failing.contains(scenario.name);
+    const doctor::Trial trial = try_scenario(simulated("beignet"), scenario, fails ? 1 : 60);
+    CAPTURE(scenario.name, trial.detail, trial.messages);
+    CHECK(trial.failed() == fails);
+  }
+}
+
 TEST_CASE("the scenarios fail where the faults are, without the layer", "[bare]") {
-  expect_bare_failure("beignet", "flushed-callback");
-  expect_bare_failure("beignet", "registered-status");
+  expect_bare_failure("needs-flush", "polled-status");
   expect_bare_failure("on-demand", "own-thread");
   expect_bare_failure("needs-flush", "unflushed-callback");
   expect_bare_failure("needs-flush", "cross-queue");

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <CL/opencl.hpp>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
@@ -11,6 +12,7 @@
 #include <semaphore>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "clpulse/clpulse.hpp"
 #include "support/catch.hpp"
@@ -46,7 +48,8 @@ inline std::string simulated() {
   return mode != nullptr ? mode : "";
 }
 
-/// Work that uses no core, as on a GPU. It lasts a given time, or until it is let go.
+/// Work that uses no core, as on a GPU, if the driver allows. It lasts a given time, or until it is
+/// let go.
 class Work {
  public:
   static constexpr Clock::duration kUntilLetGo = 2 * kPatience;
@@ -54,22 +57,7 @@ class Work {
   explicit Work(const Queue& queue, Clock::duration length = kUntilLetGo)
       : state_(std::make_shared<State>()) {
     state_->length = length;
-    state_->self = state_;
-    State* argument = state_.get();
-    const auto body = [](void* data) {
-      State* raw = *static_cast<State**>(data);
-      std::ignore = raw->let_go.load();  // Shows the sanitizer an order that the driver hides.
-      const auto state = std::move(raw->self);
-      const auto began = Clock::now();
-      state->began = began;
-      while (!state->let_go && Clock::now() - began < state->length) {
-        std::this_thread::sleep_for(200us);
-      }
-      state->ended = Clock::now();
-    };
-    state_->let_go = false;
-    REQUIRE(clEnqueueNativeKernel(queue.get(), body, &argument, sizeof argument, 0, nullptr,
-                                  nullptr, 0, nullptr, &event_()) == CL_SUCCESS);
+    simulated() == "beignet" ? launch_kernel(queue) : launch_native_kernel(queue);
   }
   Work(const Work&) = delete;
   Work& operator=(const Work&) = delete;
@@ -89,7 +77,54 @@ class Work {
     std::atomic<bool> let_go;
     std::atomic<Clock::time_point> began;
     std::atomic<Clock::time_point> ended;
+
+    void run() {
+      began = Clock::now();
+      while (!let_go && Clock::now() - began.load() < length) std::this_thread::sleep_for(200us);
+      ended = Clock::now();
+    }
   };
+
+  void launch_native_kernel(const Queue& queue) {
+    state_->self = state_;
+    State* argument = state_.get();
+    const auto body = [](void* data) {
+      State* raw = *static_cast<State**>(data);
+      std::ignore = raw->let_go.load();  // Shows the sanitizer an order that the driver hides.
+      std::exchange(raw->self, nullptr)->run();
+    };
+    state_->let_go = false;
+    REQUIRE(clEnqueueNativeKernel(queue.get(), body, &argument, sizeof argument, 0, nullptr,
+                                  nullptr, 0, nullptr, &event_()) == CL_SUCCESS);
+  }
+
+  // Beignet runs a native kernel inside its enqueue. This kernel spins for as long as a thread of
+  // the test's works, and relies on POCL using the host's memory in place.
+  void launch_kernel(const Queue& queue) {
+    struct alignas(128) Flags {
+      std::atomic<int> begun;
+      std::atomic<int> may_end;
+    };
+    static std::array<Flags, 1024> all_flags;  // A kernel outlives its Work.
+    static std::atomic<std::size_t> used = 0;
+    Flags& flags = all_flags.at(used++);
+    const cl::Context context(queue.context(), true);
+    if (program_() == nullptr || program_.getInfo<CL_PROGRAM_CONTEXT>()() != context()) {
+      program_ = cl::Program(
+          context, "kernel void hold(global volatile int* f) { f[0] = 1; while (f[1] == 0); }");
+      program_.build("");
+    }
+    const cl::Buffer memory(context, CL_MEM_USE_HOST_PTR, sizeof flags, &flags);
+    cl::Kernel kernel(program_, "hold");
+    kernel.setArg(0, memory);
+    cl::CommandQueue(queue.get(), true).enqueueNDRangeKernel(kernel, {}, 1, 1, nullptr, &event_);
+    std::thread([state = state_, &flags] {
+      if (eventually([&] { return flags.begun != 0; })) state->run();
+      flags.may_end = 1;
+    }).detach();
+  }
+
+  static inline cl::Program& program_ = *new cl::Program;  // The driver is gone before statics are.
   std::shared_ptr<State> state_;
   cl::Event event_;
 };

@@ -172,6 +172,26 @@ TEST_CASE("unequal commands with no waits between them get their own durations")
   if (!profiling) CHECK(times.source >= TimeSource::host);
 }
 
+TEST_CASE_METHOD(OnQueue, "an event is timed on a queue that refuses fills", "[.copy-queue]") {
+  constexpr cl_queue_properties kQueueFamily = 0x418C;  // Of cl_intel_command_queue_families.
+  const std::array<cl_queue_properties, 5> properties{
+      CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, kQueueFamily, 1, 0};
+  const cl::CommandQueue copies(
+      clCreateCommandQueueWithProperties(context(), queue.device(), properties.data(), nullptr));
+  constexpr std::size_t kBytes = 1 << 20;
+  const cl::Buffer buffer(context, CL_MEM_READ_WRITE, 2 * kBytes);
+  REQUIRE_THROWS_AS(copies.enqueueFillBuffer(buffer, 0, 0, kBytes), cl::Error);
+  const Queue adopted(copies);
+  Event start(kTimed);
+  Event end(kTimed);
+  cl::Event copy;
+  start.record(adopted);
+  copies.enqueueCopyBuffer(buffer, buffer, 0, kBytes, kBytes, nullptr, &copy);
+  end.record(adopted);
+  const double elapsed = start.elapsed(end).milliseconds;
+  CHECK(elapsed >= milliseconds(Command(copy).timestamps().duration()));
+}
+
 TEST_CASE("a duration that nobody measured is marked as unknown") {
   const Queue queue({.profiling = false});
   const Work work(queue, 1ms);
@@ -187,8 +207,8 @@ TEST_CASE_METHOD(OnQueue, "a driver with no clock is timed by the host", "[.no-c
       uint x = get_global_id(0);
       for (int i = 0; i < 2000; ++i) x = x * x + i;
       data[get_local_id(0)] = x;
-    })",
-                            true);
+    })");
+  program.build("");
   const cl::Buffer data(context, CL_MEM_READ_WRITE, 32 * sizeof(cl_uint));
   cl::Kernel kernel(program, "churn");
   kernel.setArg(0, data);

@@ -58,7 +58,7 @@ class ScriptedQueue final : public poller::Track {
   bool request_hint(cl_event event) override {
     use(event)->driver_callbacks.emplace_back([this, event] {
       poller::Locked state = engine_.lock();
-      poller::Engine::hint(state, *event->watch);
+      poller::Engine::hint(state, *event->watch, event->status);
       engine_.alert_and_unlock(state);
     });
     return true;

@@ -73,6 +73,30 @@ TEST_CASE("polling passes to another thread each time that the leader blocks in 
   CHECK(comes_to(script, 0));
 }
 
+TEST_CASE("polling passes to another thread when the leader blocks in a query") {
+  std::promise<void> asked;
+  std::promise<void> may_answer;
+  std::array<BlockingCallback, 2> callbacks;
+  Script script(clpulse::poller::Engine::Options{.patience = 60s});
+  cl_event slow = script.enqueue(script.queue());
+  slow->status = CL_COMPLETE;
+  slow->on_query = [&] {
+    asked.set_value();
+    may_answer.get_future().wait_for(60s);
+  };
+  script.on(slow, 0, CL_COMPLETE, [] {}, BlockingCallback::call);
+  REQUIRE(asked.get_future().wait_for(30s) == std::future_status::ready);
+
+  auto behind = callbacks[0].start(script, &script.queues.front());
+  auto elsewhere = callbacks[1].start(script, script.queue());
+  await_thread(elsewhere);
+  CHECK(behind.wait_for(0s) == std::future_status::timeout);
+  may_answer.set_value();
+  await_thread(behind);
+  for (BlockingCallback& callback : callbacks) callback.may_return.set_value();
+  CHECK(comes_to(script, 0));
+}
+
 TEST_CASE("the last thread ends when nothing is watched, and another starts when something is") {
   std::array<BlockingCallback, 2> callbacks;
   Script script(clpulse::poller::Engine::Options{});

@@ -119,7 +119,8 @@ TEST_CASE("tunes one job", "[.][opencl]") {
 }
 
 TEST_CASE_METHOD(TunerRig, "a kernel that its owner has released is let go", "[opencl]") {
-  const cl::Program program(context, bump_source, true);
+  const cl::Program program(context, bump_source);
+  program.build("");
   tuner.tune(queue, kernel_of(program), {1}, {buffer});
   const Tuner later(device);
   for (int call = 0; call < 20; ++call) later.tune(queue, kernel_of(program), {1}, {buffer});

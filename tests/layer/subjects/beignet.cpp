@@ -89,14 +89,31 @@ void foreign_completion(Rig& rig) {
   ok(clFinish(queue), "clFinish");
 }
 
+// It keeps every event, so that no list is left pointing at one that was freed.
 void overlapping_calls(Rig& rig) {
-  const Held event = rig.user_event();
-  const auto ask = [&] {
-    for (std::size_t i = 0; i < numbers.at(0); ++i) status_of(event);
-  };
-  std::thread poller(ask);
-  ask();
-  poller.join();
+  for (std::size_t round = 0; round < numbers.at(0); ++round) {
+    cl_command_queue queue = rig.new_queue();
+    const Held event = rig.slow(queue);
+    std::thread poller([&] {
+      while (status_of(event) > CL_COMPLETE) continue;
+    });
+    ok(clFinish(queue), "clFinish");
+    poller.join();
+    clReleaseCommandQueue(queue);
+  }
+}
+
+void two_user_events(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  const Held first = rig.user_event();
+  const Held second = rig.user_event();
+  const Held both = rig.tiny(queue, {first, second});
+  const Held marker = rig.marker(queue);
+  ok(clSetUserEventStatus(second, CL_COMPLETE), "clSetUserEventStatus");
+  expect(status_of(both) > CL_COMPLETE && status_of(marker) > CL_COMPLETE, "it ran too soon");
+  ok(clSetUserEventStatus(first, CL_COMPLETE), "clSetUserEventStatus");
+  ok(clWaitForEvents(1, marker.list()), "clWaitForEvents");
+  expect(status_of(both) == CL_COMPLETE, "the marker ended before the command ahead of it");
 }
 
 void event_after_queue(Rig& rig) {
@@ -138,6 +155,7 @@ Bodies beignet_subjects() {
           {"overtaking", overtaking},
           {"foreign-completion", foreign_completion},
           {"overlapping-calls", overlapping_calls},
+          {"two-user-events", two_user_events},
           {"event-after-queue", event_after_queue},
           {"gated-event-released", gated_event_released},
           {"gate-opened-elsewhere", gate_opened_elsewhere}};

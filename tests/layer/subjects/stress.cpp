@@ -122,7 +122,16 @@ class Worker {
     const Held gate = rig_.user_event();
     watch(lane, Held(copy(*lane, gate)), fails);
     ok(clSetUserEventStatus(gate, fails ? -1 : CL_COMPLETE), "clSetUserEventStatus");
-    if (random_() % 2 == 0) watch(lane, Held(copy(*lane, gate)), fails);
+    if (random_() % 2 == 0) {
+      cl_event late = nullptr;
+      const cl_int error = clEnqueueCopyBuffer(lane->queue, lane->memory, lane->memory, 0, 32, 4, 1,
+                                               gate.list(), &late);
+      // Beignet refuses a failed wait list at once.
+      if (!fails || error != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
+        ok(error, "clEnqueueCopyBuffer");
+        watch(lane, Held(late), fails);
+      }
+    }
     clReleaseCommandQueue(lane->queue);
   }
 

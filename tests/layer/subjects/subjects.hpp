@@ -20,6 +20,7 @@ Bodies wait_subjects();
 Bodies destructor_subjects();
 Bodies faulty_subjects();
 Bodies beignet_subjects();
+Bodies gpu_subjects();
 Bodies stress_subjects();
 
 /// The /proc folders of this process's threads whose name is `name`.

@@ -1,4 +1,4 @@
-// Beignet's names, and its one GPU, so that a program that looks for them finds them.
+// A driver's names, and its one GPU, so that a program that looks for them finds them.
 
 #include <algorithm>
 
@@ -8,10 +8,10 @@ namespace clpulse::simulate {
 namespace identity {
 namespace {
 
-constexpr const char* kVersion = "OpenCL 1.2 beignet 1.1.2";
 constexpr cl_device_type kTypesServed = CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT;
 
 Table real;
+Identity names;
 
 cl_platform_id the_platform() {
   cl_uint count = 0;
@@ -37,11 +37,11 @@ cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, size_t 
   const InfoReply reply{capacity, value, size};
   switch (name) {
     case CL_PLATFORM_NAME:
-      return reply.text("Intel Gen OCL Driver");
+      return reply.text(names.platform);
     case CL_PLATFORM_VERSION:
-      return reply.text(kVersion);
+      return reply.text(names.version);
     case CL_PLATFORM_VENDOR:
-      return reply.text("Intel");
+      return reply.text(names.vendor);
     default:
       return real.clGetPlatformInfo(platform, name, capacity, value, size);
   }
@@ -66,13 +66,13 @@ cl_int get_device_info(cl_device_id device, cl_device_info name, size_t capacity
     case CL_DEVICE_TYPE:
       return reply.with(cl_device_type{CL_DEVICE_TYPE_GPU});
     case CL_DEVICE_NAME:
-      return reply.text("Intel(R) HD Graphics (simulated)");
+      return reply.text(names.device);
     case CL_DEVICE_VERSION:
-      return reply.text(kVersion);
+      return reply.text(names.version);
     case CL_DRIVER_VERSION:
-      return reply.text("1.1.2");
+      return reply.text(names.driver_version);
     case CL_DEVICE_QUEUE_PROPERTIES:
-      return reply.with(cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+      return reply.with(names.queue_properties);
     default:
       return real.clGetDeviceInfo(device, name, capacity, value, size);
   }
@@ -92,7 +92,9 @@ cl_context create_context_from_type(const cl_context_properties* properties, cl_
 }  // namespace
 }  // namespace identity
 
-void beignet_identity(Table& table) {
+void take_identity(Table& table, const Identity& names) {
+  identity::names = names;
+  if (identity::real.clFlush != nullptr) return;  // An earlier mode took another.
   identity::real = table;
   table.clGetPlatformIDs = identity::get_platforms;
   table.clGetPlatformInfo = identity::get_platform_info;

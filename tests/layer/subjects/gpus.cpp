@@ -1,0 +1,165 @@
+// Programs that the habits of GPU drivers could make slower under a layer than without one. Their
+// kernels run until they are told to end, so that whatever waits for one too many hangs.
+
+#include <array>
+#include <thread>
+
+#include "layer/subjects/subjects.hpp"
+
+namespace clpulse::doctor {
+namespace {
+
+using namespace std::chrono_literals;
+
+// It relies on POCL, whose kernels use the host's memory in place.
+class HeldKernel {
+ public:
+  HeldKernel(Rig& rig, cl_command_queue queue) {
+    const char* code =
+        "kernel void hold(global volatile int* flags) { flags[0] = 1; while (flags[1] == 0); "
+        "flags[2] = 1; }";
+    cl_program program = clCreateProgramWithSource(rig.context, 1, &code, nullptr, nullptr);
+    ok(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr), "clBuildProgram");
+    cl_kernel kernel = clCreateKernel(program, "hold", nullptr);
+    memory = clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, sizeof flags_, &flags_, nullptr);
+    ok(clSetKernelArg(kernel, 0, sizeof(cl_mem), static_cast<const void*>(&memory)),
+       "clSetKernelArg");
+    const std::size_t one = 1;
+    ok(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr, &event),
+       "clEnqueueNDRangeKernel");
+    clReleaseKernel(kernel);
+    clReleaseProgram(program);
+  }
+  HeldKernel(const HeldKernel&) = delete;
+  HeldKernel& operator=(const HeldKernel&) = delete;
+  ~HeldKernel() {
+    let_end();
+    clWaitForEvents(1, &event);
+    clReleaseEvent(event);
+    clReleaseMemObject(memory);
+  }
+
+  void await_start() const {
+    eventually([&] { return flags_[0] != 0; }, "the kernel never started");
+  }
+  void let_end() { flags_[1] = 1; }
+  bool ended() const { return flags_[2] != 0; }
+  /// After long enough for the calling thread to have begun its wait.
+  std::jthread let_end_soon(const std::function<void()>& first = [] {}) {
+    return std::jthread([this, first] {
+      await_start();
+      std::this_thread::sleep_for(30ms);
+      first();
+      let_end();
+    });
+  }
+
+  cl_mem memory = nullptr;
+  cl_event event = nullptr;
+
+ private:
+  alignas(4096) std::array<std::atomic<int>, 4> flags_{};
+};
+
+void callback_before_later_work(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  Log log;
+  HeldKernel first(rig, queue);
+  on_complete(first.event, log.status());
+  if (numbers.at(0) != 0) ok(clFlush(queue), "clFlush");
+  const HeldKernel later(rig, queue);
+  ok(clFlush(queue), "clFlush");
+  first.let_end();
+  log.await(1, "the callback waited for a later command");
+}
+
+void callback_beside_blocked_query(Rig& rig) {
+  cl_command_queue busy = rig.queue(CL_QUEUE_PROFILING_ENABLE);
+  Log log;
+  HeldKernel held(rig, busy);
+  on(held.event, CL_RUNNING, [](cl_int) {});  // It has to be asked about.
+  ok(clFlush(busy), "clFlush");
+  held.await_start();
+  cl_command_queue other = rig.queue();
+  for (std::size_t round = 1; round <= 20; ++round) {
+    on_complete(Held(rig.tiny(other)), log.status());
+    ok(clFlush(other), "clFlush");
+    log.await(round, "another queue's callback waited for the running command");
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+void last_release_waits(Rig& rig) {
+  cl_command_queue queue = rig.new_queue();
+  Log log;
+  HeldKernel held(rig, queue);
+  on_complete(held.event, log.status());
+  const std::jthread ender = held.let_end_soon();
+  ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
+  expect(held.ended(), "the last release did not wait for the queue's work");
+  log.await(1, "the callback never fired");
+}
+
+// The model's thread for callbacks spins. It must be there only for a callback of the program's.
+void spinning_thread(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  HeldKernel held(rig, queue);
+  const bool with_callback = numbers.at(0) != 0;
+  if (with_callback) on_complete(held.event, [](cl_int) {});
+  const std::jthread ender = held.let_end_soon([&] {
+    eventually([&] { return threads_named("gpu-events").empty() != with_callback; },
+               "the driver's thread is not as it would be without the layer");
+  });
+  ok(clFinish(queue), "clFinish");
+}
+
+void beside_a_blocking_transfer(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  HeldKernel held(rig, queue);
+  Log log;
+  const std::jthread other_thread = held.let_end_soon([&] {
+    cl_command_queue other = rig.new_queue();
+    on_complete(Held(rig.tiny(other)), log.status());
+    ok(clFinish(other), "clFinish");
+    log.await(1, "the callback never fired");
+    clReleaseCommandQueue(other);
+  });
+  std::array<int, 4> flags{};
+  ok(clEnqueueReadBuffer(queue, held.memory, CL_TRUE, 0, sizeof flags, &flags, 0, nullptr, nullptr),
+     "clEnqueueReadBuffer");
+  expect(flags[2] == 1, "the read did not wait for the kernel");
+}
+
+// The write has to wait for the kernel, and none of that is the write's own time.
+void times_of_transfers_and_markers(Rig& rig) {
+  cl_command_queue queue = rig.queue(CL_QUEUE_PROFILING_ENABLE);
+  const std::vector<char> data(32 << 20);
+  cl_mem large = rig.buffer(data.size());
+  HeldKernel held(rig, queue);
+  const std::jthread ender = held.let_end_soon();
+  cl_event event = nullptr;
+  ok(clEnqueueWriteBuffer(queue, large, CL_TRUE, 0, data.size(), data.data(), 0, nullptr, &event),
+     "clEnqueueWriteBuffer");
+  const Held write = event;
+  const Held marker = rig.marker(queue);
+  ok(clFinish(queue), "clFinish");
+  const cl_ulong started = time_of(write, CL_PROFILING_COMMAND_START);
+  const cl_ulong ended = time_of(write, CL_PROFILING_COMMAND_END);
+  expect(started >= time_of(held.event, CL_PROFILING_COMMAND_END), "the write overlaps the kernel");
+  expect(ended - started > 300'000, "32 MB were written at over 100 GB/s");
+  expect(time_of(marker, CL_PROFILING_COMMAND_END) - ended < 60'000'000'000,
+         "the marker is on another clock");
+}
+
+}  // namespace
+
+Bodies gpu_subjects() {
+  return {{"callback-before-later-work", callback_before_later_work},
+          {"callback-beside-blocked-query", callback_beside_blocked_query},
+          {"last-release-waits", last_release_waits},
+          {"spinning-thread", spinning_thread},
+          {"beside-a-blocking-transfer", beside_a_blocking_transfer},
+          {"times-of-transfers-and-markers", times_of_transfers_and_markers}};
+}
+
+}  // namespace clpulse::doctor
