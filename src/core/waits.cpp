@@ -12,8 +12,10 @@ namespace {
 
 constexpr std::size_t kFewPending = 16;
 
-void drain(Locked& state, const poller::Scope& scope) {
+void drain(Locked& state, poller::Scope scope) {
   auto& queue = static_cast<Queue&>(*scope.track);
+  // A command that was set aside for a user event may have had its turn since.
+  scope.and_ended = queue.overtakes_blocked && scope.has_positions();
   if (scope.has_positions() && !scope.only_ended) {
     if (queue.profiling) queue.end_bounds.add(scope.through, steady_now());
     engine().catch_up(state, queue, scope.through);

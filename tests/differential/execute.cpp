@@ -142,10 +142,14 @@ class Execution {
     using enum Operation;
     const PlannedStep& step = plan_.steps[number];
     std::vector<cl_event> events;
+    std::vector<std::size_t> accepted;
     for (const std::size_t event : step.events) {
-      if (states_[event].event == nullptr) return CL_SUCCESS;
+      if (states_[event].event == nullptr) continue;
       events.push_back(states_[event].event);
+      accepted.push_back(event);
     }
+    // A wait still waits for the commands that the driver did not refuse.
+    if (accepted != step.events && (step.operation != wait || accepted.empty())) return CL_SUCCESS;
     if (step.operation != set_callback) flush_for(step);
     if (is_command(step.operation)) return enqueue_command(number, events);
     cl_int error = CL_SUCCESS;
@@ -172,7 +176,7 @@ class Execution {
       case finish:
         return finish_queue(step.queue);
       case wait:
-        wait_for(step.events);
+        wait_for(accepted);
         return CL_SUCCESS;
       case poll:
         while (status_of(events[0]) > CL_COMPLETE) std::this_thread::sleep_for(50us);

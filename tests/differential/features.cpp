@@ -32,6 +32,8 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       {"platform Intel(R) OpenCL", kAlways, {out_of_order_with_threads}},
       // An aborted command's status can read CL_COMPLETE. Its callbacks are still checked.
       {"platform Intel(R) OpenCL", kAlways, {failed_status}},
+      // PoCL-Remote gives wrong results for sub-buffers.
+      {" REMOTE,", kAlways, {sub_buffers}},
       // Later commands overtake one that waits for a user event.
       {"beignet", kAlways, {order_behind_user_events}},
       // The simulator runs on POCL 3, and hides its name.
@@ -55,7 +57,7 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       // Callbacks get the current status, and not the one that they are for.
       {"rusticl", kDriverDelivers, {callbacks_before_completion}},
       {"Clover", kDriverDelivers, {callbacks_before_completion}},
-      {"simulated beignet", kDriverDelivers, {callbacks_before_completion}},
+      {"beignet", kDriverDelivers, {callbacks_before_completion}},
       {"simulated on-demand", kDriverDelivers, {callbacks_before_completion}},
       // A callback that is registered after the command's end never comes.
       {"Oclgrind", kDriverDelivers, {callbacks}},

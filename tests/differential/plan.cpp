@@ -46,6 +46,7 @@ class Planner {
     for (Storage& storage : plan_.arrays) {
       if (storage == Storage::usm && !has(Feature::usm)) storage = Storage::buffer;
       if (storage == Storage::svm && !has(Feature::svm)) storage = Storage::buffer;
+      if (storage == Storage::sub_buffer && !has(Feature::sub_buffers)) storage = Storage::buffer;
       plan_.final_data.emplace_back(initial_data(plan_.final_data.size()));
     }
   }
