@@ -40,6 +40,53 @@ bool ordered(const Timestamps& times) {
          times.started <= times.ended;
 }
 
+// With real kernels, for the devices that have no native ones.
+void check_shares_of_kernels(const OnQueue& on, bool by_host) {
+  const cl::Program program(on.context, R"(
+    kernel void churn(global uint* data) {
+      uint x = get_global_id(0);
+      for (int i = 0; i < 2000; ++i) x = x * x + i;
+      data[get_local_id(0)] = x;
+    })");
+  program.build("");
+  const cl::Buffer data(on.context, CL_MEM_READ_WRITE, 32 * sizeof(cl_uint));
+  cl::Kernel kernel(program, "churn");
+  kernel.setArg(0, data);
+  const auto launch = [&](std::size_t groups) {
+    cl::Event event;
+    on.plain.enqueueNDRangeKernel(kernel, {}, groups * 32, 32, nullptr, &event);
+    return Command(event);
+  };
+  launch(1).wait();
+  // These kernels cannot be held, so the middle one of many rounds is judged.
+  std::array<std::vector<double>, 4> shares;
+  for (int round = 0; round < 21; ++round) {
+    Event start(kTimed);
+    Event middle(kTimed);
+    Event end(kTimed);
+    const auto began = Clock::now();
+    start.record(on.queue);
+    const Command quick = launch(500);
+    middle.record(on.queue);
+    const Command slow = launch(2000);
+    end.record(on.queue);
+    const Elapsed all = start.elapsed(end);
+    const double wall = milliseconds(Clock::now() - began);
+    CHECK((all.source == TimeSource::host) == by_host);
+    CHECK(all.milliseconds <= wall);
+    CHECK(ordered(slow.timestamps()));
+    CHECK((slow.timestamps().source >= TimeSource::host) == by_host);
+    shares[0].push_back(start.elapsed(middle).milliseconds / all.milliseconds);
+    shares[1].push_back(milliseconds(quick.timestamps().duration()) / all.milliseconds);
+    shares[2].push_back(middle.elapsed(end).milliseconds / all.milliseconds);
+    shares[3].push_back(milliseconds(slow.timestamps().duration()) / all.milliseconds);
+  }
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    CAPTURE(i, shares.at(i));
+    CHECK(std::abs(median_of(shares.at(i)) - (i < 2 ? 0.2 : 0.8)) < 0.1);
+  }
+}
+
 }  // namespace
 
 TEST_CASE("the device's clock spans exactly the work between two events") {
@@ -202,49 +249,11 @@ TEST_CASE("a duration that nobody measured is marked as unknown") {
 }
 
 TEST_CASE_METHOD(OnQueue, "a driver with no clock is timed by the host", "[.no-clock]") {
-  const cl::Program program(context, R"(
-    kernel void churn(global uint* data) {
-      uint x = get_global_id(0);
-      for (int i = 0; i < 2000; ++i) x = x * x + i;
-      data[get_local_id(0)] = x;
-    })");
-  program.build("");
-  const cl::Buffer data(context, CL_MEM_READ_WRITE, 32 * sizeof(cl_uint));
-  cl::Kernel kernel(program, "churn");
-  kernel.setArg(0, data);
-  const auto launch = [&](std::size_t groups) {
-    cl::Event event;
-    plain.enqueueNDRangeKernel(kernel, {}, groups * 32, 32, nullptr, &event);
-    return Command(event);
-  };
-  launch(1).wait();
-  // These kernels cannot be held, so the middle one of many rounds is judged.
-  std::array<std::vector<double>, 4> shares;
-  for (int round = 0; round < 21; ++round) {
-    Event start(kTimed);
-    Event middle(kTimed);
-    Event end(kTimed);
-    const auto began = Clock::now();
-    start.record(queue);
-    const Command quick = launch(500);
-    middle.record(queue);
-    const Command slow = launch(2000);
-    end.record(queue);
-    const Elapsed all = start.elapsed(end);
-    const double wall = milliseconds(Clock::now() - began);
-    CHECK(all.source == TimeSource::host);
-    CHECK(all.milliseconds <= wall);
-    CHECK(ordered(slow.timestamps()));
-    CHECK(slow.timestamps().source >= TimeSource::host);
-    shares[0].push_back(start.elapsed(middle).milliseconds / all.milliseconds);
-    shares[1].push_back(milliseconds(quick.timestamps().duration()) / all.milliseconds);
-    shares[2].push_back(middle.elapsed(end).milliseconds / all.milliseconds);
-    shares[3].push_back(milliseconds(slow.timestamps().duration()) / all.milliseconds);
-  }
-  for (std::size_t i = 0; i < shares.size(); ++i) {
-    CAPTURE(i, shares.at(i));
-    CHECK(std::abs(median_of(shares.at(i)) - (i < 2 ? 0.2 : 0.8)) < 0.1);
-  }
+  check_shares_of_kernels(*this, true);
+}
+
+TEST_CASE_METHOD(OnQueue, "a device on a server is timed by its own clock", "[.remote]") {
+  check_shares_of_kernels(*this, false);
 }
 
 }  // namespace clpulse::test

@@ -128,6 +128,16 @@ TEST_CASE_METHOD(Reported, "a driver with no clock gets the host's times", "[.no
   CHECK(number(only(rows, {{"kernel", "churn"}, {"time_source", "host"}}), "duration_ns") > kMs);
 }
 
+TEST_CASE_METHOD(Reported, "a device on a server is reported on the host's clock", "[.remote]") {
+  const Captured result = succeed(with_reports({kSubject, "known"}));
+  const Rows rows = check_known_work(*this, result);
+  CHECK(number(only(rows, {{"kernel", "churn"}}), "duration_ns") > kMs);
+  for (const Row& row : where(rows, {{"queue", "1"}, {"status", "complete"}})) {
+    INFO(row.at("kind"));
+    CHECK(number(row, "ended_ns") <= printed(result, "all_seen") + 10 * kMs);
+  }
+}
+
 TEST_CASE_METHOD(Reported, "each kind of transfer has its bytes and direction") {
   succeed(with_reports({kSubject, "transfers"}));
   Words found;
