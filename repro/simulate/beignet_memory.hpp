@@ -17,6 +17,7 @@ using RealEvent = std::shared_ptr<_cl_event>;
 void mark_busy(const EnqueueCall& call, const RealEvent& work);
 void await_idle(cl_mem object);
 
+/// Call it before events are hooked: a transfer's wait for the GPU completes no event.
 void track_memory(Table& table);
 
 }  // namespace clpulse::simulate::lazy

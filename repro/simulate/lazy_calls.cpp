@@ -254,8 +254,8 @@ void install(Table& table, bool is_beignet) {
 }  // namespace lazy
 
 void beignet(Table& table) {
-  lazy::install(table, true);
   lazy::track_memory(table);
+  lazy::install(table, true);
   take_identity(table, {"Intel Gen OCL Driver", "Intel", "OpenCL 1.2 beignet 1.1.2",
                         "Intel(R) HD Graphics (simulated)", "1.1.2"});
 }

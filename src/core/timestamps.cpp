@@ -44,10 +44,12 @@ Timestamps put_in_order(Timestamps times, const Evidence& evidence) {
 
 // Some drivers stamp a command when it is first looked at. Only lengths are compared, so that an
 // error in the clock's offset cannot matter.
-void cut_late_end(Timestamps& times, const Evidence& evidence) {
+void cut_late_end(Timestamps& times, const Timestamps& raw, const Evidence& evidence) {
   const cl_ulong life = evidence.longest_life;
-  if (life == 0 || times.ended - times.queued <= life + life / 16 + kLeastLateness) return;
-  times.ended = times.queued + life;
+  // A marker that borrows the stamps of the command ahead seems to start before it was queued.
+  const cl_ulong queued = std::max(times.queued, is_reading(raw.queued) ? raw.queued : 0);
+  if (life == 0 || times.ended <= queued + life + life / 16 + kLeastLateness) return;
+  times.ended = std::max(queued + life, evidence.is_marker ? evidence.previous_ended : 0);
   if (times.started >= times.ended)
     times.started = std::clamp(evidence.previous_ended, times.queued, times.ended - 1);
   times.submitted = std::min(times.submitted, times.started);
@@ -94,7 +96,7 @@ Timestamps repair(const std::optional<Timestamps>& raw, const Evidence& evidence
     return evidence.is_marker ? marker_at(times.queued, times.ended, TimeSource::host) : times;
   }
   Timestamps times = plausible(*raw) ? *raw : put_in_order(*raw, evidence);
-  cut_late_end(times, evidence);
+  cut_late_end(times, *raw, evidence);
   cut_early_start(times, times == *raw, evidence);
   return times;
 }

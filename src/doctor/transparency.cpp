@@ -81,14 +81,18 @@ void threads(Rig& rig) {
   expect(count == kThreads * kLaunches + 1, "the kernel ran " + std::to_string(count) + " times");
 }
 
+// A round proves nothing if its commands end before the other thread starts.
 void finish_elsewhere(Rig& rig) {
   cl_command_queue queue = rig.queue();
-  for (int copy = 0; copy < 3; ++copy) clReleaseEvent(rig.slow(queue));
-  const Held last = rig.slow(queue);
-  std::thread([&] {
-    ok(clFinish(queue), "clFinish");
-    expect(status_of(last) == CL_COMPLETE, "clFinish returned while a command was pending");
-  }).join();
+  for (int round = 0, telling = 0; round < 6 && telling < 2; ++round) {
+    for (int copy = 0; copy < 3; ++copy) clReleaseEvent(rig.slow(queue));
+    const Held last = rig.slow(queue);
+    std::thread([&] {
+      if (status_of(last) != CL_COMPLETE) ++telling;
+      ok(clFinish(queue), "clFinish");
+      expect(status_of(last) == CL_COMPLETE, "clFinish returned while a command was pending");
+    }).join();
+  }
 }
 
 void finish_after_flush(Rig& rig) {

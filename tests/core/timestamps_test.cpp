@@ -64,3 +64,8 @@ TEST_CASE("a command ends no later than the program's wait for it") {
   const Timestamps on_a_faster_clock{10000, 11000, 12000, 1'020'000};
   CHECK(repair(on_a_faster_clock, waited) == on_a_faster_clock);
 }
+
+TEST_CASE("a marker with the stamps of a long command ahead of it keeps that command's end") {
+  const Evidence marker{.previous_ended = 9'000'000, .longest_life = 1'100'000, .is_marker = true};
+  CHECK(repair(Timestamps{8'000'000, 8'000'000, 10000, 9'000'000}, marker).ended == 9'000'000);
+}

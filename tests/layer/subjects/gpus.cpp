@@ -16,7 +16,7 @@ class HeldKernel {
  public:
   HeldKernel(Rig& rig, cl_command_queue queue) {
     const char* code =
-        "kernel void hold(global volatile int* flags) { flags[0] = 1; while (flags[1] == 0); "
+        "kernel void hold(global volatile int* flags) { flags[0] = 1; while (flags[1] == 0) {} "
         "flags[2] = 1; }";
     cl_program program = clCreateProgramWithSource(rig.context, 1, &code, nullptr, nullptr);
     ok(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr), "clBuildProgram");
