@@ -9,6 +9,7 @@
 #include <deque>
 #include <map>
 
+#include "common/info.hpp"
 #include "core/enqueue.hpp"
 #include "workarounds/serialization.hpp"
 
