@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 build_packages=(g++ cmake ninja-build pkg-config ocl-icd-opencl-dev opencl-clhpp-headers
   pocl-opencl-icd libcli11-dev libfmt-dev nlohmann-json3-dev libsqlite3-dev libxxhash-dev
-  libprotozero-dev libeigen3-dev)
+  libprotozero-dev libeigen3-dev libdw-dev)
 test_packages=("${build_packages[@]}" catch2 librapidcheck-dev protobuf-compiler)
 # shellcheck disable=SC2034
 lint_packages=("${test_packages[@]}" clang-19 clang-format-19 clang-tidy-19 shellcheck mypy git)

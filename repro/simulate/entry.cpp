@@ -13,7 +13,8 @@ namespace {
 
 // In the order of kModes.
 constexpr std::array<void (*)(Table&), kModes.size()> kInstallers{
-    beignet, intel_gpu, amd_gpu, mesa, on_demand, needs_flush, spin_wait, bad_timestamps, stuck};
+    beignet,   intel_gpu,   amd_gpu,   mesa,           reorder,
+    on_demand, needs_flush, spin_wait, bad_timestamps, stuck};
 
 cl_int initialize(const LayerInit& init, const void* loader_function) {
   static std::atomic<bool> initialized = false;

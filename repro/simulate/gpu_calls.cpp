@@ -104,6 +104,7 @@ cl_int wait_for_events(cl_uint count, const cl_event* handles) {
     if (command == nullptr) return CL_INVALID_EVENT;
     if (command->queue != nullptr && !command->flushed) call.flush(*command->queue);
   }
+  call.need(commands);
   for (const CommandPtr& command : commands) call.wait(command);
   return std::ranges::any_of(commands, [](const CommandPtr& ended) { return ended->status < 0; })
              ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
@@ -305,7 +306,7 @@ void install(Table& table, const Habits& habits) {
   table.clSetEventCallback = set_callback;
   table.clCreateUserEvent = create_user_event;
   table.clSetUserEventStatus = set_user_event;
-  take_identity(table, habits.identity);
+  if (*habits.identity.platform != 0) take_identity(table, habits.identity);
 }
 
 }  // namespace clpulse::simulate::gpu

@@ -112,6 +112,8 @@ void Call::add(const CommandPtr& command, const std::vector<CommandPtr>& wait_li
     }
     other->dependents.push_back({command, listed, sees_event});
     ++command->unmet;
+    if (habits.starts_when_needed && other->queue != nullptr)
+      command->dependencies.push_back(other);
     if (other->queue == nullptr || other->held_by != 0) {
       other->holds.push_back(command);
       ++command->held_by;
@@ -144,6 +146,7 @@ void Call::add(const CommandPtr& command, const std::vector<CommandPtr>& wait_li
     if (habits.profiling_locks_events && queue.profiling) close_batch(queue);
   }
   --command->unmet;
+  if (habits.starts_when_needed) put_off(command);
   start_if_ready(command);
 }
 
@@ -151,10 +154,12 @@ void Call::flush(Queue& queue) {
   for (const std::weak_ptr<Queue>& other : std::exchange(queue.upstream, {})) {
     if (const auto alive = other.lock()) flush(*alive);
   }
-  for (const CommandPtr& command : std::exchange(queue.unflushed, {})) {
+  const std::vector<CommandPtr> flushed = std::exchange(queue.unflushed, {});
+  for (const CommandPtr& command : flushed) {
     command->flushed = true;
     start_if_ready(command);
   }
+  if (model_.habits.starts_when_needed) note_flushed(flushed);
   close_batch(queue);
 }
 
@@ -174,6 +179,8 @@ void Call::complete_batches(Queue& queue) {
 
 void Call::start_if_ready(const CommandPtr& command) {
   if (command->started || command->unmet != 0 || (model_.habits.needs_flush && !command->flushed))
+    return;
+  if (model_.habits.starts_when_needed && (model_.turns.empty() || model_.turns.front() != command))
     return;
   command->started = true;
   const Table& real = model_.real;
@@ -198,6 +205,7 @@ void Call::executed(const CommandPtr& command, cl_int outcome) {
   queue.unexecuted.erase(command->place);
   queue.spoiled |= outcome < 0 && model_.habits.failure_spoils_queue;
   free_dependents(*command, false);
+  if (model_.habits.starts_when_needed) end_turn();
   if (model_.habits.completes_in_batches) {
     // These queues are in order, so it belongs to the oldest batch.
     --(queue.closed_batches.empty() ? queue.open_batch : queue.closed_batches.front()).unexecuted;
@@ -270,7 +278,7 @@ void Call::spin_for_callbacks() {
           complete(command);
         return model_.awaited == 0;
       },
-      true);
+      model_.habits.waits_spin);
   model_.has_spinning_thread = false;
 }
 
@@ -279,6 +287,7 @@ void Call::set_user_event(const CommandPtr& event, cl_int status) {
   stop_holding(*event);
   free_dependents(*event, false);
   complete(event);
+  need({});
 }
 
 void Call::add_callback(const CommandPtr& command, const Command::Callback& callback) {
@@ -292,12 +301,15 @@ void Call::add_callback(const CommandPtr& command, const Command::Callback& call
   }
   ++command->references;
   command->callbacks.push_back(callback);
+  command->must_progress = true;
+  if (command->flushed) need({command});
   if (command->callbacks.size() > 1 || command->queue == nullptr ||
       model_.habits.completes_in_batches)
     return;
   ++model_.awaited;
   if (command->executed()) model_.awaited_and_executed.push_back(command);
   ++model_.changes;
+  model_.changed.notify_all();
   model_.has_spinning_thread = model_.has_spinning_thread ||
                                os::start_thread("gpu-events", [] { Call().spin_for_callbacks(); });
 }
@@ -318,6 +330,7 @@ void Call::look(const CommandPtr& command) {
   if (command->ended() || command->queue == nullptr) return;
   Queue& queue = *command->queue;
   if (habits.looking_flushes && !command->flushed) flush(queue);
+  if (command->flushed && std::exchange(command->was_polled, true)) need({command});
   if (habits.profiling_locks_events && queue.profiling && command->started)
     await([&] { return command->ended(); }, false);
   if (command->flushed && command->held_by == 0)
@@ -338,6 +351,7 @@ void Call::wait(const CommandPtr& command) {
   Queue& queue = *command->queue;
   if (command->executed()) look(command);
   if (!command->flushed) flush(queue);
+  need({command});
   await([&] { return habits.completes_in_batches ? command->ended() : command->executed(); },
         habits.waits_spin);
   if (queue.ordered) queue.waited_through = std::max(queue.waited_through, command->number);
@@ -347,6 +361,7 @@ void Call::wait(const CommandPtr& command) {
 void Call::finish(Queue& queue) {
   const std::uint64_t through = queue.enqueued;
   flush(queue);
+  need({queue.unexecuted.begin(), queue.unexecuted.end()});
   const auto finished = [&] {
     return (queue.unexecuted.empty() || queue.unexecuted.front()->number > through) &&
            (queue.closed_batches.empty() ||

@@ -1,6 +1,6 @@
-// The model behind `intel-gpu`, `amd-gpu` and `mesa`. It decides when each command starts and what
-// its event shows. The real driver only executes: each command waits there, on a queue of its own,
-// for a user event that the model sets.
+// The model behind `intel-gpu`, `amd-gpu`, `mesa` and `reorder`. It decides when each command
+// starts and what its event shows. The real driver only executes: each command waits there, on a
+// queue of its own, for a user event that the model sets.
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <random>
 #include <unordered_map>
 
 #include "os/clock.hpp"
@@ -18,7 +19,9 @@ namespace clpulse::simulate::gpu {
 
 /// How a vendor's driver differs from the others.
 struct Habits {
-  Identity identity;
+  Identity identity;  ///< With no platform, the real driver's names stay.
+  /// See reorder.cpp.
+  bool starts_when_needed = false;
   /// Nothing starts before a flush, which also flushes the queues that it depends on.
   bool needs_flush = false;
   /// An event's first status query or callback flushes its queue.
@@ -113,6 +116,15 @@ struct Command {
   std::vector<Dependent> dependents;
   std::vector<CommandPtr> holds;
 
+  // Where commands start when needed.
+  std::uint64_t overall_number = 0;
+  std::vector<std::weak_ptr<Command>> dependencies;
+  bool must_progress = false;  ///< Once it is flushed, since the program could be waiting unseen.
+  bool was_polled = false;
+  bool needed = false;
+  bool has_turn = false;
+  std::ptrdiff_t ahead = 0;  ///< Dependencies that have no turn.
+
   cl_int outcome = CL_QUEUED;  ///< What the device did.
   cl_int status = CL_QUEUED;   ///< What the event shows.
   struct Callback {
@@ -144,6 +156,15 @@ struct Model {
   std::size_t awaited = 0;
   std::vector<CommandPtr> awaited_and_executed;
   bool has_spinning_thread = false;
+
+  // Where commands start when needed.
+  std::uint64_t enqueued = 0;
+  std::deque<std::weak_ptr<Command>> recent;
+  std::vector<CommandPtr> needed;  ///< And have no turn yet.
+  std::deque<CommandPtr> turns;    ///< The first is running.
+  std::mt19937_64 random;
+  Instant last_activity;
+  bool has_idle_thread = false;
 };
 
 /// One call into the model, which it has to itself other than while it waits.
@@ -172,6 +193,8 @@ class Call {
   void look(const CommandPtr& command);
   void wait(const CommandPtr& command);
   void finish(Queue& queue);
+  /// The program cannot go on without these.
+  void need(std::vector<CommandPtr> commands);
 
  private:
   void unlock();
@@ -186,6 +209,11 @@ class Call {
   void deliver(const CommandPtr& command);
   void run_deliveries(const std::shared_ptr<Queue>& queue);
   void spin_for_callbacks();
+  void put_off(const CommandPtr& command);
+  void note_flushed(const std::vector<CommandPtr>& commands);
+  void give_turns();
+  void end_turn();
+  void run_when_idle();
 
   Model& model_;
   std::unique_lock<std::mutex> lock_;

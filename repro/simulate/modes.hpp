@@ -11,6 +11,9 @@ inline constexpr const char* kVariable = "CLPULSE_SIMULATE";
 /// If it is set, bad-timestamps has only the fault that it names.
 inline constexpr const char* kTimestampFaultVariable = "CLPULSE_TIMESTAMP_FAULT";
 
+/// The seed of reorder.
+inline constexpr const char* kSeedVariable = "CLPULSE_REORDER_SEED";
+
 struct Mode {
   std::string_view name;
   std::string_view summary;
@@ -21,6 +24,7 @@ inline constexpr std::array kModes{
     Mode{"intel-gpu", "a model of Intel's GPU driver: it spins, and a query can block"},
     Mode{"amd-gpu", "a model of AMD's ROCm: commands complete in batches"},
     Mode{"mesa", "a model of Mesa's rusticl: nothing starts unflushed, and batches end as one"},
+    Mode{"reorder", "commands start as late as is legal, in a seeded order"},
     Mode{"on-demand", "status advances only when asked, under the real driver's name"},
     Mode{"needs-flush", "nothing starts until its queue is flushed"},
     Mode{"spin-wait", "waits burn a core"},

@@ -21,6 +21,7 @@ void beignet(Table& table);
 void intel_gpu(Table& table);
 void amd_gpu(Table& table);
 void mesa(Table& table);
+void reorder(Table& table);
 void on_demand(Table& table);
 void needs_flush(Table& table);
 void spin_wait(Table& table);

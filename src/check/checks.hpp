@@ -4,7 +4,7 @@
 
 namespace clpulse::check {
 
-/// The observer for --check and --hang-after, or null if the environment asks for neither. It is
+/// The observer for `check` and --hang-after, or null if the environment asks for neither. It is
 /// never destroyed.
 core::Observer* make_checks();
 

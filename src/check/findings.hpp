@@ -1,37 +1,58 @@
-// What the checks share. Any thread may call these.
+// Counts findings, and sends them to the command as they are made, so that they survive a crash.
+// With no command to tell, they are printed at exit.
+//
+// Thread safety: any thread, under any lock but the model's.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "core/queue.hpp"
+#include "check/options.hpp"
+#include "check/sites.hpp"
+#include "common/function_ref.hpp"
 
 namespace clpulse::check {
 
-/// Set once, before any check runs.
-struct Options {
-  bool check = false;
-  std::optional<Duration> hang_after;
-  std::size_t slot = 0;
-};
-inline Options options;
-
-/// Kept with each of the program's commands and user events.
-struct CommandNote : core::Note {
+/// A command, or a call that enqueues none.
+struct Actor {
+  std::string_view name;  ///< A constant.
   std::string kernel;
-  bool hang_reported = false;  ///< Only the watchdog's thread uses it.
+  unsigned queue = 0;
+  const Site* site = nullptr;
+
+  std::string what() const { return description_of(name, kernel); }
+  std::string where() const { return description_of(name, kernel, queue); }
+  Party party(std::string role = {}) const;
 };
 
-/// Null for a command that was not seen enqueued.
-CommandNote* note_of(const core::Command& command);
-/// Such as "kernel 'blur'" or "read_buffer".
-std::string description_of(const core::Command& command);
+/// What is counted together. `topic` is a constant.
+struct Occurrence {
+  Kind kind;
+  std::string_view topic;
+  const Actor& first;
+  const Actor* second = nullptr;
+  std::uint64_t count = 1;
+};
 
-/// Something that makes --check fail. Equal texts are counted together.
-void add_finding(const std::string& text);
-/// Prints the findings and the leaked events, and fails the process if --check found any.
-void give_verdict(int programs_status);
-/// Reports what was found so far, and ends the process.
-[[noreturn]] void end_hung_program();
+using FindingId = std::size_t;
+
+/// Counts it, unless its kind is not wanted. Only the first time is `describe` asked for the text.
+FindingId add_finding(const Occurrence& occurrence, FunctionRef<void(Finding&)> describe);
+/// Takes back one count, for which the program has turned out not to be to blame.
+void withdraw_finding(FindingId finding);
+
+/// What the checks had to leave out.
+enum class Unchecked : std::uint8_t {
+  unobserved_launch,
+  unknown_memory,
+  fine_grained_memory,
+  opaque_command,
+  unwrapped_function,
+  forgotten_command,
+  sampled_source,
+  unverified_source,
+};
+void count_unchecked(Unchecked what, std::uint64_t count = 1);
+void count_command();
+
+/// Sends or prints what is left. True if the process itself must fail for what it printed.
+bool close_findings();
 
 }  // namespace clpulse::check

@@ -1,12 +1,13 @@
 #include "check/flushes.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <map>
+#include <random>
 #include <thread>
 
-#include "check/findings.hpp"
-#include "check/watchdog.hpp"
+#include "check/calls.hpp"
+#include "check/notes.hpp"
+#include "check/unflushed.hpp"
 #include "core/callbacks.hpp"
 #include "core/critical_section.hpp"
 
@@ -16,215 +17,276 @@ namespace {
 using namespace std::chrono_literals;
 using core::Command;
 using core::CommandRef;
-using core::Position;
 using core::Queue;
+using ThreadState = os::ThreadActivity::State;
 
-constexpr Duration kGrace = 600ms;
-// How soon after the layer's help a call of the program's shows that it was waiting for it. A
-// thread that was working or napping is given the benefit of the doubt, unless it moves at once.
-constexpr Duration kReactionOfBlocked = 500ms;
-constexpr Duration kReactionOfBusy = 15ms;
+// The layer gives way at a moment that is drawn evenly from this span.
+constexpr Duration kLeastDelay = 700ms;
+constexpr Duration kDelaySpread = 1200ms;
+// The chance that a program goes on so soon after it by accident, at which it is blamed. A thread
+// that naps or polls is evidently waiting for something, and needs longer to notice.
+constexpr double kChanceOfAccident = 0.002;
+constexpr double kChanceOfAccidentIfPolling = 0.01;
+constexpr unsigned kMostTrials = 8;
+constexpr std::size_t kLeastPolls = 4;
 
-// `needed` was on another queue, and could not start without a flush.
-struct CrossQueueWait {
-  CommandRef waiting;
-  CommandRef needed;
+// One test of whether a thread is waiting for an unflushed command.
+struct Trial {
+  Actor waiter;
+  int thread = os::thread_id();
+  Instant gives_way_at;
+  /// Since shortly before then, nothing has shown that the thread is busy with something else.
+  bool is_valid = true;
+  bool in_call = true;
+  bool is_polling = false;
+  std::optional<std::pair<Instant, os::ThreadActivity>> seen;
+
+  CommandRef helped;  // The newest command that the layer let go ahead unflushed.
+  Instant gave_way = kNever;
 };
 
-struct HeldCallback {
-  CommandRef command;
-  core::Callback callback;
-};
-
-// A queue's callbacks that wait for a flush.
+// A queue's callbacks that wait for a flush, or its commands that are polled without one.
 struct Holding {
-  std::deque<HeldCallback> callbacks;
-  Instant last_enqueue;
-  CommandRef helped;  // The newest whose callback went ahead unflushed.
-  Instant delivered = kNever;
-  int thread = 0;  // The last to register.
-  Duration reaction{};
-  bool blamed = false;
+  Trial trial;
+  std::deque<std::pair<CommandRef, core::Callback>> callbacks;
+  std::size_t polls = 0;
+  CommandRef polled;
+  bool is_decided = false;
 };
 
-struct Unflushed {
-  std::deque<CrossQueueWait> waits;
-  std::map<const Queue*, Holding> holdings;
+struct Evidence {
+  double chance_of_accident = 1;
+  unsigned trials = 0;
 };
+
+struct Blame {
+  unsigned queue = 0;
+  int thread = 0;
+  FindingId finding = 0;
+};
+
+struct Flushes {
+  UnflushedWork work;
+  std::map<const Queue*, Holding> of_callbacks;
+  std::map<const Queue*, Holding> of_polls;
+  std::map<const Site*, Evidence> evidence;
+  std::vector<Blame> blames;
+  bool has_waited_in_vain = false;
+  std::minstd_rand random{static_cast<unsigned>(steady_now().time_since_epoch().count())};
+
+  Instant random_moment() {
+    return steady_now() + kLeastDelay + kDelaySpread * (random() % 1024) / 1024;
+  }
+};
+
+std::atomic<bool> any_holding = false;
 
 // Callbacks are passed on under this lock, so that they keep the order of their registration.
-class LockedUnflushed {
+class LockedFlushes {
  public:
-  Unflushed* operator->() const { return &*access_; }
-  Unflushed& operator*() const { return *access_; }
+  LockedFlushes() = default;
+  LockedFlushes(const LockedFlushes&) = delete;
+  LockedFlushes& operator=(const LockedFlushes&) = delete;
+  ~LockedFlushes() noexcept(false) {
+    any_holding = !access_->of_callbacks.empty() || !access_->of_polls.empty();
+  }
+
+  Flushes* operator->() const { return &*access_; }
+  Flushes& operator*() const { return *access_; }
 
  private:
   core::CriticalSection section_;
-  Guarded<Unflushed>::Access access_ = os::per_process<Guarded<Unflushed>>().lock();
+  Guarded<Flushes>::Access access_ = os::per_process<Guarded<Flushes>>().lock();
 };
 
-bool is_flushed(const Command& command) {
-  const Queue& queue = command.queue();
-  return queue.number == 0 || note_of(command) == nullptr ||
-         command.position <= queue.flushed.load();
-}
-
-// A command on another queue that the one at `position` needs, and that was never flushed. With
-// `and_earlier`, also those needed by the commands before it on an out-of-order queue.
-const Command* unflushed_need(const Unflushed& state, const Queue& queue, Position position,
-                              bool and_earlier = false) {
-  struct Place {
-    const Queue* queue;
-    Position position;
-    bool and_earlier;
+void blame(Flushes& state, std::string_view how, const Actor& waiter, int thread,
+           const Command& needed) {
+  const Actor unflushed = actor_of(needed);
+  const auto is_known = [&](const Blame& known) {
+    return known.queue == unflushed.queue && known.thread == thread;
   };
-  if (state.waits.empty()) return nullptr;
-  std::vector<Place> reached{{&queue, position, and_earlier || queue.ordered}};
-  // Newest first: a command waits only on older ones.
-  for (auto wait = state.waits.rbegin(); wait != state.waits.rend(); ++wait) {
-    const Command& waiting = *wait->waiting;
-    const Command& needed = *wait->needed;
-    if (std::ranges::none_of(reached, [&](const Place& place) {
-          return place.queue == &waiting.queue() &&
-                 (place.position == waiting.position ||
-                  (place.and_earlier && waiting.position < place.position));
-        })) {
-      continue;
-    }
-    if (!is_flushed(needed)) return &needed;
-    reached.push_back({&needed.queue(), needed.position, needed.queue().ordered});
+  if (std::ranges::any_of(state.blames, is_known)) return;
+  const FindingId finding = add_finding({Kind::flush, how, waiter, &unflushed}, [&](Finding& made) {
+    const std::string queue = "queue " + std::to_string(unflushed.queue);
+    made.message = std::string(how) + " waited on " + unflushed.what() + " in " + queue +
+                   ", which the program had not flushed";
+    made.parties = {unflushed.party("was not flushed")};
+    if (!waiter.name.empty()) made.parties.push_back(waiter.party("depends on it"));
+    made.fix = "call clFlush on " + queue + " after enqueuing " + unflushed.what();
+  });
+  state.blames.push_back({unflushed.queue, thread, finding});
+}
+
+void blame(Flushes& state, Holding& holding, const Command& command) {
+  holding.is_decided = true;
+  const Command* needed = state.work.missing_flush(command);
+  if (needed == nullptr) return;
+  const std::string_view how = needed != &command   ? "a command"
+                               : holding.polls != 0 ? "a poll"
+                                                    : "a callback";
+  blame(state, how, holding.trial.waiter, holding.trial.thread, *needed);
+}
+
+void weigh_reaction(Flushes& state, Holding& holding, bool flushes_first) {
+  Trial& trial = holding.trial;
+  const Duration reaction = steady_now() - std::exchange(trial.gave_way, kNever);
+  if (!trial.helped || holding.is_decided || !trial.is_valid) return;
+  const double chance = static_cast<double>(std::max<Duration>(reaction, 100us).count()) /
+                        static_cast<double>(kDelaySpread.count());
+  double& overall = state.evidence[trial.waiter.site].chance_of_accident;
+  overall = flushes_first || chance > 0.2 ? 1 : overall * chance;
+  if (overall <= (trial.is_polling ? kChanceOfAccidentIfPolling : kChanceOfAccident))
+    blame(state, holding, *trial.helped);
+}
+
+// Sees, a while before giving way and then again, what the thread is doing.
+void look_at_thread(Trial& trial, Instant now) {
+  if (!trial.seen) {
+    trial.seen = {now, os::activity_of(trial.thread)};
+    trial.is_valid = !trial.in_call;
+  } else if (now >= trial.gives_way_at) {
+    const os::ThreadActivity activity = os::activity_of(trial.thread);
+    trial.is_polling = activity.sleeps > trial.seen->second.sleeps + 2;
+    if (!trial.is_polling && activity.state == ThreadState::in_timed_sleep) trial.is_valid = false;
+    trial.seen = {now, activity};
   }
-  return nullptr;
-}
-
-// What keeps the command from starting, which may be itself.
-const Command* missing_flush(const Unflushed& state, const Command& command) {
-  if (note_of(command) == nullptr) return nullptr;
-  const Command* needed = unflushed_need(state, command.queue(), command.position);
-  return needed != nullptr || is_flushed(command) ? needed : &command;
-}
-
-void blame(const char* waiter, const Command& needed) {
-  add_finding(std::string(waiter) + " waited on " + description_of(needed) + " in queue " +
-              std::to_string(needed.queue().number) + ", which the program had not flushed");
-}
-
-void blame_callback(const Unflushed& state, Holding& holding, const Command& command) {
-  holding.blamed = true;
-  const Command* needed = unflushed_need(state, command.queue(), command.position);
-  needed != nullptr ? blame("a command", *needed) : blame("a callback", command);
-}
-
-// The program has made a call on the queue. If that follows the layer's help at once, it was
-// waiting for the callback.
-Holding* judge_reaction(Unflushed& state, const Queue& queue) {
-  const auto found = state.holdings.find(&queue);
-  if (found == state.holdings.end()) return nullptr;
-  Holding& holding = found->second;
-  if (in_callback) return &holding;
-  const Instant delivered = std::exchange(holding.delivered, kNever);
-  if (holding.helped && !holding.blamed && delivered != kNever &&
-      steady_now() - delivered < holding.reaction) {
-    blame_callback(state, holding, *holding.helped);
-  }
-  return &holding;
 }
 
 // With `helping`, also those that still lack a flush. True if nothing is left to remember.
-bool release_callbacks(const Unflushed& state, Holding& holding, bool helping) {
+bool release_callbacks(Flushes& state, Holding& holding, bool helping) {
   auto& held = holding.callbacks;
   if (helping) {
-    holding.helped = core::share(*held.back().command);
-    holding.reaction = os::is_blocked(holding.thread) ? kReactionOfBlocked : kReactionOfBusy;
+    holding.trial.helped = core::share(*held.back().first);
+    ++state.evidence[holding.trial.waiter.site].trials;
   }
-  for (; !held.empty() && (helping || missing_flush(state, *held.front().command) == nullptr);
-       held.pop_front()) {
-    core::register_callback(*held.front().command, held.front().callback);
-  }
-  if (holding.helped && missing_flush(state, *holding.helped) == nullptr) holding.helped = {};
-  return held.empty() && !holding.helped;
+  for (; !held.empty() && (helping || state.work.missing_flush(*held.front().first) == nullptr);
+       held.pop_front())
+    core::register_callback(*held.front().first, held.front().second);
+  if (holding.trial.helped && state.work.missing_flush(*holding.trial.helped) == nullptr)
+    holding.trial.helped = {};
+  return held.empty() && !holding.trial.helped;
 }
 
 // True if any are still held.
-bool release_callbacks(Unflushed& state, FunctionRef<bool(const Holding&)> overdue) {
+bool release_callbacks(Flushes& state, FunctionRef<bool(Holding&)> overdue) {
   bool any_held = false;
-  for (auto entry = state.holdings.begin(); entry != state.holdings.end();) {
+  for (auto entry = state.of_callbacks.begin(); entry != state.of_callbacks.end();) {
     Holding& holding = entry->second;
-    const bool helping = !holding.callbacks.empty() && overdue(holding);
-    const bool spent = release_callbacks(state, holding, helping);
+    const bool spent =
+        release_callbacks(state, holding, !holding.callbacks.empty() && overdue(holding));
     any_held = any_held || !holding.callbacks.empty();
-    entry = spent ? state.holdings.erase(entry) : std::next(entry);
+    entry = spent ? state.of_callbacks.erase(entry) : std::next(entry);
   }
   return any_held;
 }
 
-}  // namespace
-
-void note_enqueue(const Queue& queue) {
-  const LockedUnflushed state;
-  if (Holding* holding = judge_reaction(*state, queue)) holding->last_enqueue = steady_now();
+// What a loop that only waits may call.
+bool is_part_of_polling(std::string_view call) {
+  return call == "clGetEventInfo" || call == "clRetainEvent" || call == "clReleaseEvent" ||
+         call.starts_with("clEnqueueMarker");
 }
 
-void note_wait_list(Command& command, std::span<const CommandRef> wait_list) {
-  for (const CommandRef& needed : wait_list) {
-    if (&needed->queue() == &command.queue()) continue;
-    const LockedUnflushed state;
-    if (missing_flush(*state, *needed) == nullptr) continue;
-    state->waits.push_back({core::share(command), core::share(*needed)});
-  }
+void withdraw_blames(Flushes& state, const Queue& queue) {
+  const ProgramCall* call = ProgramCall::current();
+  if (call != nullptr && call->name.starts_with("clRelease")) return;  // That is only cleaning up.
+  std::erase_if(state.blames, [&](const Blame& blame) {
+    if (blame.queue != queue.number || blame.thread == os::thread_id()) return false;
+    withdraw_finding(blame.finding);
+    return true;
+  });
+}
+
+}  // namespace
+
+void note_call(std::string_view name, bool begins) noexcept try {
+  if (!any_holding.load(std::memory_order_relaxed)) return;
+  const LockedFlushes state;
+  const auto note = [&](Holding& holding) {
+    Trial& trial = holding.trial;
+    if (trial.thread != os::thread_id()) return;
+    trial.in_call = begins;
+    if (begins && trial.gave_way != kNever) weigh_reaction(*state, holding, name == "clFlush");
+    trial.is_valid = false;
+  };
+  for (auto& [queue, holding] : state->of_callbacks) note(holding);
+  if (is_part_of_polling(name)) return;
+  for (auto& [queue, holding] : state->of_polls) note(holding);
+} catch (...) {
+  return;
+}
+
+void note_enqueue(Command& command, std::span<const CommandRef> wait_list) {
+  if (wait_list.empty()) return;
+  LockedFlushes()->work.note_wait_list(command, wait_list);
 }
 
 void note_flush(const Queue& queue) {
-  const LockedUnflushed state;
-  Holding* own = judge_reaction(*state, queue);
-  if (state->waits.empty()) {  // No other queue can be affected.
-    if (own != nullptr && release_callbacks(*state, *own, false)) state->holdings.erase(&queue);
-    return;
+  const LockedFlushes state;
+  withdraw_blames(*state, queue);
+  const bool affects_others = state->work.crosses_queues();
+  state->work.forget_flushed();
+  std::erase_if(state->of_polls, [&](const auto& entry) {
+    return state->work.missing_flush(*entry.second.polled) == nullptr;
+  });
+  if (affects_others) {
+    release_callbacks(*state, [](Holding&) { return false; });
+  } else if (const auto own = state->of_callbacks.find(&queue);
+             own != state->of_callbacks.end() && release_callbacks(*state, own->second, false)) {
+    state->of_callbacks.erase(own);
   }
-  while (!state->waits.empty() && is_flushed(*state->waits.front().needed))
-    state->waits.pop_front();
-  release_callbacks(*state, [](const Holding&) { return false; });
 }
 
-// Another thread may be about to flush, so it is given the time to.
+// Another thread may be about to flush, so the first time it is given a while to.
 void note_wait(const core::Wait& wait) {
-  static std::atomic<bool> blamed = false;
-  const Position newest =
-      wait.whole_queue != nullptr ? wait.whole_queue->newest.load() : Position::none;
-  const auto find_unflushed = [&](const Unflushed& state) -> const Command* {
+  const core::Position newest =
+      wait.whole_queue != nullptr ? wait.whole_queue->newest.load() : core::Position::none;
+  const auto find_unflushed = [&](const UnflushedWork& work) -> const Command* {
     for (const CommandRef& command : wait.commands) {
-      if (const Command* needed = missing_flush(state, *command)) return needed;
+      if (const Command* needed = work.missing_flush(*command)) return needed;
     }
-    return wait.whole_queue != nullptr ? unflushed_need(state, *wait.whole_queue, newest, true)
+    return wait.whole_queue != nullptr ? work.unflushed_need(*wait.whole_queue, newest, true)
                                        : nullptr;
   };
-  for (const Instant deadline = steady_now() + (blamed ? 0s : kGrace);;
-       std::this_thread::sleep_for(1ms)) {
-    const LockedUnflushed state;
-    const Command* needed = find_unflushed(*state);
+  if (find_unflushed(LockedFlushes()->work) == nullptr) return;
+  const Actor waiter = ProgramCall::actor();
+  for (const Instant deadline = steady_now() + kLeastDelay;; std::this_thread::sleep_for(1ms)) {
+    const LockedFlushes state;
+    const Command* needed = find_unflushed(state->work);
     if (needed == nullptr) return;
-    if (steady_now() < deadline) continue;
-    blamed = true;
-    blame("a command", *needed);
-    release_callbacks(*state, [](const Holding&) { return true; });  // The wait is to drain them.
+    if (!state->has_waited_in_vain && steady_now() < deadline) {
+      note_progress();
+      continue;
+    }
+    state->has_waited_in_vain = true;
+    blame(*state, "a command", waiter, os::thread_id(), *needed);
+    release_callbacks(*state, [](Holding&) { return true; });  // The wait is to drain them.
     return;
   }
 }
 
 bool hold_until_flushed(Command& command, const core::Callback& callback) {
+  const Actor waiter = ProgramCall::actor();
   {
-    const LockedUnflushed state;
+    const LockedFlushes state;
     // Others may be free but not yet passed on, and must not be overtaken.
-    const auto known = state->holdings.find(&command.queue());
+    const auto known = state->of_callbacks.find(&command.queue());
     const bool behind_others =
-        known != state->holdings.end() && !known->second.callbacks.empty() &&
-        missing_flush(*state, *known->second.callbacks.back().command) == nullptr;
-    if (missing_flush(*state, command) == nullptr && !behind_others) return false;
-    Holding& holding = state->holdings[&command.queue()];
-    if (holding.blamed) return false;
-    holding.last_enqueue = steady_now();
-    holding.thread = os::thread_id();
-    holding.callbacks.push_back({core::share(command), callback});
+        known != state->of_callbacks.end() && !known->second.callbacks.empty();
+    const bool behind_free_ones =
+        behind_others &&
+        state->work.missing_flush(*known->second.callbacks.back().first) == nullptr;
+    if (state->work.missing_flush(command) == nullptr && !behind_free_ones) return false;
+    Holding& holding = state->of_callbacks[&command.queue()];
+    if (!behind_others) {
+      if (holding.is_decided || state->evidence[waiter.site].trials >= kMostTrials) {
+        holding.trial.helped = core::share(command);
+        return false;
+      }
+      holding.trial = {.waiter = waiter,
+                       .gives_way_at = state->random_moment(),
+                       .helped = std::move(holding.trial.helped)};
+    }
+    holding.callbacks.emplace_back(core::share(command), callback);
   }
   wake_watchdog();
   return true;
@@ -232,32 +294,75 @@ bool hold_until_flushed(Command& command, const core::Callback& callback) {
 
 bool release_overdue_callbacks() {
   const Instant now = steady_now();
-  return release_callbacks(*LockedUnflushed(), [&](const Holding& holding) {
-    return holding.blamed || now - holding.last_enqueue > kGrace;
+  return release_callbacks(*LockedFlushes(), [&](Holding& holding) {
+    const bool was_seen = holding.trial.seen.has_value();
+    if (now + kLeastDelay / 2 >= holding.trial.gives_way_at) look_at_thread(holding.trial, now);
+    return holding.is_decided || (was_seen && now >= holding.trial.gives_way_at);
   });
 }
 
-void note_delivery(const Command& command) try {
-  const LockedUnflushed state;
-  const auto found = state->holdings.find(&command.queue());
-  if (found == state->holdings.end() || missing_flush(*state, command) == nullptr) return;
-  found->second.delivered = steady_now();
-} catch (const std::bad_alloc&) {
-  return;  // The callback must still run.
+void note_delivery(const Command& command, bool begins) noexcept try {
+  if (!any_holding.load(std::memory_order_relaxed)) return;
+  const LockedFlushes state;
+  const auto found = state->of_callbacks.find(&command.queue());
+  if (found == state->of_callbacks.end() || state->work.missing_flush(command) == nullptr) return;
+  Trial& trial = found->second.trial;
+  if (!trial.seen || !found->second.callbacks.empty()) return;
+  if (begins) {
+    trial.seen->second = os::activity_of(trial.thread);
+    trial.gave_way = steady_now();
+    return;
+  }
+  // A thread that the callback has woken need not make a call to show it.
+  const os::ThreadActivity before = trial.seen->second;
+  if (trial.gave_way == kNever || trial.is_polling || before.state != ThreadState::blocked) return;
+  const os::ThreadActivity after = os::activity_of(trial.thread);
+  if (after.state != before.state || after.sleeps != before.sleeps)
+    weigh_reaction(*state, found->second, false);
+} catch (...) {
+  return;
+}
+
+bool hides_status(Command& command) {
+  const ProgramCall* call = ProgramCall::current();
+  if (call == nullptr || LockedFlushes()->work.missing_flush(command) == nullptr) return false;
+  const Actor waiter = ProgramCall::actor();
+  const LockedFlushes state;
+  // Once the layer has let anything go ahead unflushed, the program may know that this has ended.
+  const auto has_helped = [](const auto& entry) {
+    return static_cast<bool>(entry.second.trial.helped);
+  };
+  if (state->has_waited_in_vain || std::ranges::any_of(state->of_callbacks, has_helped))
+    return false;
+  const auto [entry, is_new] = state->of_polls.try_emplace(&command.queue());
+  Holding& holding = entry->second;
+  Trial& trial = holding.trial;
+  holding.polled = core::share(command);
+  if (is_new)
+    trial = {.waiter = waiter, .gives_way_at = state->random_moment(), .is_polling = true};
+  if (trial.helped) return false;
+  ++holding.polls;
+  const Instant now = steady_now();
+  if (now + kLeastDelay / 2 < trial.gives_way_at) trial.is_valid = true;
+  if (now < trial.gives_way_at && state->evidence[waiter.site].trials < kMostTrials) return true;
+  if (holding.polls < kLeastPolls) holding.is_decided = true;
+  ++state->evidence[waiter.site].trials;
+  trial.helped = core::share(command);
+  trial.gave_way = now;
+  return false;
 }
 
 void find_missing_flushes() {
-  const LockedUnflushed state;
-  for (auto& [queue, holding] : state->holdings) {
-    const CommandRef& last =
-        holding.callbacks.empty() ? holding.helped : holding.callbacks.back().command;
-    if (last && !holding.blamed && missing_flush(*state, *last) != nullptr) {
-      blame_callback(*state, holding, *last);
+  const LockedFlushes state;
+  for (auto* holdings : {&state->of_callbacks, &state->of_polls}) {
+    for (auto& [queue, holding] : *holdings) {
+      const CommandRef& last =
+          holding.callbacks.empty() ? holding.trial.helped : holding.callbacks.back().first;
+      if (last && !holding.is_decided) blame(*state, holding, *last);
     }
   }
-  for (const CrossQueueWait& wait : state->waits) {
-    if (!is_flushed(*wait.needed)) return blame("a command", *wait.needed);
-  }
+  const Command* needed = state->work.any_unflushed_need();
+  if (needed != nullptr && state->blames.empty()) blame(*state, "a command", {}, 0, *needed);
 }
 
 }  // namespace clpulse::check

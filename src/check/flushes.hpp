@@ -1,19 +1,20 @@
-// --check: work that the program waited for and never flushed.
+// flush: work that the program waited for and never flushed.
 //
-// A flush that is missing and one that is yet to come look the same. So with --check the layer
-// waits for the program's own flush for a while before it steps in, and blames the program only if
-// the flush never comes, or comes right after the layer has stepped in.
+// A flush that is missing and one that is yet to come look the same. So the layer behaves like a
+// driver that needs the flush: it holds back the callback, or answers a poll with CL_QUEUED. At a
+// random moment it gives way. A program that was only slow takes no notice; one that goes on at
+// that very moment was waiting. Even then it is cleared if another thread flushes that queue later.
+//
+// Thread safety: any thread, with no lock held but a queue's.
 #pragma once
 
 #include "core/observer.hpp"
 
 namespace clpulse::check {
 
-/// Whether this thread is in a callback from clSetEventCallback.
-inline thread_local bool in_callback = false;
-
-void note_enqueue(const core::Queue& queue);
-void note_wait_list(core::Command& command, std::span<const core::CommandRef> wait_list);
+/// The calling thread begins or ends a call. It does not throw.
+void note_call(std::string_view name, bool begins) noexcept;
+void note_enqueue(core::Command& command, std::span<const core::CommandRef> wait_list);
 void note_flush(const core::Queue& queue);
 void note_wait(const core::Wait& wait);
 
@@ -21,7 +22,11 @@ void note_wait(const core::Wait& wait);
 bool hold_until_flushed(core::Command& command, const core::Callback& callback);
 /// Registers those that have waited long enough. True while others are still held.
 bool release_overdue_callbacks();
-void note_delivery(const core::Command& command);
+/// Before and after a callback. It does not throw.
+void note_delivery(const core::Command& command, bool begins) noexcept;
+
+/// Whether a poll should find the command still queued.
+bool hides_status(core::Command& command);
 
 /// At exit: adds findings for the flushes that never came.
 void find_missing_flushes();

@@ -6,7 +6,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "check/findings.hpp"
+#include "check/notes.hpp"
 #include "common/names.hpp"
 #include "core/model.hpp"
 
@@ -17,18 +17,20 @@ using core::Command;
 using core::Locked;
 
 constexpr std::size_t kMostLinksShown = 6;
+constexpr std::size_t kOldestLookedAt = 16;
 
 struct Hang {
   std::vector<core::CommandRef> chain;  // From the command to the root of its trouble.
   cl_int root_status = CL_QUEUED;
   std::map<std::string, std::size_t> behind;  // Further commands with the same root.
+  std::vector<const Stuck*> waiters;
+  bool begins_with_wait = false;
 };
 
 std::string place_of(const Command& command) {
   const core::Queue& queue = command.queue();
   if (queue.signalled_by_hook) return "a user event";
-  return queue.number != 0 ? fmt::format("{} on queue {}", description_of(command), queue.number)
-                           : description_of(command) + " on an extension's queue";
+  return actor_of(command).where() + (queue.number != 0 ? "" : " on an extension's queue");
 }
 
 double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
@@ -80,33 +82,103 @@ Command* main_dependency(const Pending& pending, const Command& command) {
   return chosen;
 }
 
-void find_hangs(Instant enqueued_before, std::vector<Hang>& hangs) {
-  Locked state = core::lock();
-  Pending pending;
+bool has_run_too_long(const Command& command, const Stall& stall) {
+  const CommandNote* note = note_of(command);
+  return note != nullptr && note->running_since && stall.now - *note->running_since >= stall.limit;
+}
+
+// The poller is in no hurry with these commands, so it is asked to look. True if one has been
+// running for too long, which progress on other queues does not excuse.
+bool look_at_oldest(Locked& state, const Stall& stall) {
+  bool found = false;
   for (const poller::Track::Entry& entry : state->ledger.active) {
-    add_queue(state, static_cast<const core::Queue&>(entry.track), pending);
-  }
-  std::ranges::sort(pending.oldest_first, {}, [](Command* one) {
-    return std::pair(one->details()->enqueued, one->position);
-  });
-  std::unordered_map<const Command*, std::size_t> hang_of;
-  for (Command* command : pending.oldest_first) {
-    if (command->details()->enqueued > enqueued_before) break;
-    if (std::exchange(note_of(*command)->hang_reported, true)) continue;
-    std::vector<Command*> chain{command};
-    Command* next = main_dependency(pending, *command);
-    for (; next != nullptr && !hang_of.contains(next); next = main_dependency(pending, *next)) {
-      chain.push_back(next);
+    poller::Track& track = entry.track;
+    state->ledger.schedule(track, kAtOnce);
+    std::size_t left = track.in_order ? 1 : kOldestLookedAt;
+    for (poller::Watch* watch = track.pending.front(); watch != nullptr && left-- != 0;
+         watch = track.pending.after(*watch)) {
+      const auto& command = static_cast<const Command&>(*watch);
+      if (command.status != CL_RUNNING || command.details() == nullptr ||
+          !command.details()->announced)
+        continue;
+      CommandNote& note = *note_of(command);
+      if (!note.running_since) note.running_since = stall.now;
+      found = found || (!note.hang_reported && has_run_too_long(command, stall));
     }
-    const std::size_t index = next != nullptr ? hang_of[next] : hangs.size();
-    for (const Command* link : chain) hang_of[link] = index;
-    if (next != nullptr) {
-      ++hangs[index].behind[place_of(*command)];
-      continue;
-    }
-    Hang& hang = hangs.emplace_back(Hang{.root_status = known_status(*chain.back())});
-    for (Command* link : chain) hang.chain.emplace_back(state, *link);
   }
+  return found;
+}
+
+bool is_unflushed(const Command& command) {
+  const core::Queue& queue = command.queue();
+  return queue.handle != nullptr && command.status == CL_QUEUED &&
+         queue.flushed.load() < command.position;
+}
+
+class HangFinder {
+ public:
+  HangFinder(Locked& state, std::vector<Hang>& hangs) : state_(state), hangs_(hangs) {
+    for (const poller::Track::Entry& entry : state->ledger.active)
+      add_queue(state, static_cast<const core::Queue&>(entry.track), pending_);
+    std::ranges::sort(pending_.oldest_first, {}, [](Command* one) {
+      return std::pair(one->details()->enqueued, one->position);
+    });
+  }
+
+  // Work that was never flushed has no reason to start, unless something waits for it.
+  void add_commands(const Stall& stall, bool is_awaited) {
+    const Instant enqueued_before = steady_now() - stall.limit;
+    for (Command* command : pending_.oldest_first) {
+      if (command->details()->enqueued > enqueued_before) break;
+      CommandNote& note = *note_of(*command);
+      if (note.hang_reported) continue;
+      const Command& root = root_of(*command);
+      const bool is_stalled = stall.idle >= stall.limit && (is_awaited || !is_unflushed(root));
+      if (!is_stalled && !has_run_too_long(root, stall)) continue;
+      note.hang_reported = true;
+      const auto [known, is_new] = hang_of_root_.try_emplace(&root, hangs_.size());
+      is_new ? add_hang(*command)
+             : static_cast<void>(++hangs_[known->second].behind[place_of(*command)]);
+    }
+  }
+
+  void add_wait(const Stuck& wait) {
+    const auto [known, is_new] = hang_of_root_.try_emplace(&root_of(*wait.awaited), hangs_.size());
+    if (is_new) add_hang(*wait.awaited);
+    Hang& hang = hangs_[known->second];
+    hang.waiters.push_back(&wait);
+    hang.begins_with_wait = hang.begins_with_wait || is_new;
+  }
+
+ private:
+  const Command& root_of(const Command& command) {
+    std::vector<const Command*> path{&command};
+    while (!roots_.contains(path.back())) {
+      const Command* next = main_dependency(pending_, *path.back());
+      next != nullptr ? path.push_back(next) : static_cast<void>(roots_[path.back()] = path.back());
+    }
+    const Command* root = roots_[path.back()];
+    for (const Command* link : path) roots_[link] = root;
+    return *root;
+  }
+
+  void add_hang(Command& command) {
+    Hang& hang = hangs_.emplace_back(Hang{.root_status = known_status(root_of(command))});
+    for (Command* link = &command; link != nullptr; link = main_dependency(pending_, *link))
+      hang.chain.emplace_back(state_, *link);
+  }
+
+  Locked& state_;
+  std::vector<Hang>& hangs_;
+  Pending pending_;
+  std::unordered_map<const Command*, const Command*> roots_;
+  std::unordered_map<const Command*, std::size_t> hang_of_root_;
+};
+
+// A call that is stuck in a serialized driver would keep this thread out too.
+std::string_view state_of(const Command& command) {
+  return status_name(command.queue().serialized ? known_status(command)
+                                                : core::status_of(command.event));
 }
 
 std::string cause_of(const Hang& hang) {
@@ -116,52 +188,105 @@ std::string cause_of(const Hang& hang) {
                        hang.root_status);
   }
   if (root.queue().signalled_by_hook) return "a user event that was never set";
-  const bool unflushed =
-      root.queue().flushed.load() < root.position && core::status_of(root.event) == CL_QUEUED;
   return fmt::format("the device has not ended {}{}", place_of(root),
-                     unflushed ? ", and the program has not flushed that queue" : "");
+                     is_unflushed(root) ? ", and the program has not flushed that queue" : "");
 }
 
-std::string report_of(const Hang& hang, Instant now) {
-  const auto state_of = [](const Command& command) {
-    return status_name(core::status_of(command.event));
-  };
+std::string not_returned(const Stuck& call) {
+  return fmt::format("{} has not returned for {:.1f} s", call.actor.what(), seconds(call.age));
+}
+
+void report(const Hang& hang) {
   const Command& command = *hang.chain.front();
-  std::string text =
-      fmt::format("hang: {} has been pending for {:.1f} s, in state {}", place_of(command),
-                  seconds(now - command.details()->enqueued), state_of(command));
-  for (std::size_t i = 1; i < hang.chain.size(); ++i) {
+  const std::size_t first_link = hang.begins_with_wait ? 0 : 1;
+  Finding described;
+  described.message =
+      hang.begins_with_wait
+          ? not_returned(*hang.waiters.front())
+          : fmt::format("{} has been pending for {:.1f} s, in state {}", place_of(command),
+                        seconds(steady_now() - command.details()->enqueued), state_of(command));
+  for (std::size_t i = first_link; i < hang.chain.size(); ++i) {
     if (i < kMostLinksShown || i + 1 == hang.chain.size()) {
-      text +=
-          fmt::format("\n  waits for {} ({})", place_of(*hang.chain[i]), state_of(*hang.chain[i]));
+      described.details.push_back(
+          fmt::format("waits for {} ({})", place_of(*hang.chain[i]), state_of(*hang.chain[i])));
     } else if (i == kMostLinksShown) {
-      text += fmt::format("\n  waits for {} more", hang.chain.size() - kMostLinksShown - 1);
+      described.details.push_back(
+          fmt::format("waits for {} more", hang.chain.size() - kMostLinksShown - 1));
     }
   }
-  text += "\n  cause: " + cause_of(hang);
-  for (const auto& [place, count] : hang.behind) {
-    text += fmt::format("\n  also held up: {} x {}", count, place);
-  }
-  return text;
+  described.details.push_back("cause: " + cause_of(hang));
+  for (const auto& [place, count] : hang.behind)
+    described.details.push_back(fmt::format("also held up: {} x {}", count, place));
+
+  const Actor root = actor_of(*hang.chain.back());
+  const Actor first = hang.begins_with_wait ? hang.waiters.front()->actor : actor_of(command);
+  add_finding({Kind::hang, "chain", first, &root}, [&](Finding& finding) {
+    finding.message = std::move(described.message);
+    finding.details = std::move(described.details);
+    for (const Stuck* waiter : hang.waiters)
+      finding.parties.push_back(waiter->actor.party("is waiting"));
+    if (!hang.begins_with_wait && hang.chain.size() > 1)
+      finding.parties.push_back(first.party("is held up"));
+    finding.parties.push_back(root.party("is the cause"));
+  });
+}
+
+void report(const Stuck& stuck) {
+  add_finding(
+      {Kind::hang, stuck.is_callback ? "callback" : "call", stuck.actor}, [&](Finding& finding) {
+        finding.message = stuck.is_callback
+                              ? fmt::format("a callback of {} has been running for {:.1f} s",
+                                            stuck.actor.where(), seconds(stuck.age))
+                              : not_returned(stuck);
+        if (!stuck.is_callback)
+          finding.details = {
+              "cause: the call is stuck in the driver, with no command known to hold it up"};
+        finding.parties = {
+            stuck.actor.party(stuck.is_callback ? "has that callback" : "was called")};
+      });
 }
 
 }  // namespace
 
-std::vector<std::string> describe_new_hangs(Instant now, Duration limit) {
-  std::vector<Hang> hangs;
-  find_hangs(now - limit, hangs);
-  std::vector<std::string> reports;
-  for (const Hang& hang : hangs) {
-    // The poller is in no hurry with these, and may not have seen the end yet.
-    if (core::status_of(hang.chain.front()->event) > CL_COMPLETE)
-      reports.push_back(report_of(hang, now));
-  }
-  return reports;
+core::CommandRef first_awaited(const core::Wait& wait) {
+  Locked state = core::lock();
+  Command* chosen = nullptr;
+  const auto consider = [&](Command& command) {
+    if (known_status(command) > CL_COMPLETE && (chosen == nullptr || !is_blocked(*chosen)))
+      chosen = &command;
+  };
+  if (wait.whole_queue != nullptr) core::for_each_pending(state, *wait.whole_queue, consider);
+  for (const core::CommandRef& command : wait.commands) consider(*command);
+  return chosen != nullptr ? core::CommandRef(state, *chosen) : core::CommandRef();
 }
 
-std::string describe_slow_callback(const Command& command, Duration running) {
-  return fmt::format("hang: a callback of {} has been running for {:.1f} s", place_of(command),
-                     seconds(running));
+bool report_hangs(const Stall& stall, const std::vector<Stuck>& stuck) {
+  std::vector<Hang> hangs;
+  {
+    Locked state = core::lock();
+    const bool any_running = look_at_oldest(state, stall);
+    if (any_running || stall.idle >= stall.limit) {
+      HangFinder finder(state, hangs);
+      finder.add_commands(stall, std::ranges::any_of(stuck, [](const Stuck& one) {
+                            return static_cast<bool>(one.awaited);
+                          }));
+      for (const Stuck& one : stuck) {
+        if (one.awaited) finder.add_wait(one);
+      }
+    }
+    core::engine().alert_and_unlock(state);
+  }
+  // The poller may not have seen the end yet.
+  std::erase_if(hangs, [](const Hang& hang) {
+    const Command& command = *hang.chain.front();
+    return hang.waiters.empty() && !command.queue().serialized &&
+           core::status_of(command.event) <= CL_COMPLETE;
+  });
+  for (const Hang& hang : hangs) report(hang);
+  for (const Stuck& one : stuck) {
+    if (!one.awaited) report(one);
+  }
+  return !hangs.empty() || !stuck.empty();
 }
 
 }  // namespace clpulse::check

@@ -1,16 +1,30 @@
-// --hang-after: what has been pending for too long, followed to its cause.
+// hang: what has made no progress for too long, followed to its cause. Only the watchdog's thread
+// calls these.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "core/command.hpp"
+#include "check/findings.hpp"
+#include "core/observer.hpp"
 
 namespace clpulse::check {
 
-/// A report for each cause, of the commands that have passed the limit since the last call. Only
-/// one thread may call it.
-std::vector<std::string> describe_new_hangs(Instant now, Duration limit);
-std::string describe_slow_callback(const core::Command& command, Duration running);
+struct Stall {
+  Duration now;   ///< On the watchdog's clock.
+  Duration idle;  ///< Since anything in the process made progress.
+  Duration limit;
+};
+
+/// A call or a callback that has passed the limit.
+struct Stuck {
+  Actor actor;
+  Duration age;
+  bool is_callback = false;
+  core::CommandRef awaited;
+};
+
+/// The command or user event that best explains why the wait has not ended. It may be empty.
+core::CommandRef first_awaited(const core::Wait& wait);
+
+/// One report for each cause, of what has not been reported before. True if there was any.
+bool report_hangs(const Stall& stall, const std::vector<Stuck>& stuck);
 
 }  // namespace clpulse::check

@@ -17,6 +17,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(0, 1);
   int status = 0;
   add_run(app, command, status);
+  add_check(app, command, status);
   add_simulate(app, command, status);
   add_doctor(app, status);
   add_cache(app, status);

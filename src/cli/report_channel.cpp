@@ -24,14 +24,6 @@ std::string read_text(const std::string& path) {
   return text.str();
 }
 
-// Never creates the file: its run may have ended, and nothing would delete it.
-void append_text(const std::string& path, const std::string& text) {
-  const int file = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
-  if (file < 0) return;
-  [[maybe_unused]] const ssize_t written = write(file, text.data(), text.size());
-  close(file);
-}
-
 std::string read_with_nested_runs(const std::string& path) {
   std::string nested;
   std::istringstream lines(read_text(path));
@@ -67,7 +59,7 @@ ReportChannel::ReportChannel() {
 
 void ReportChannel::publish() {
   enclosing_path_ = text_variable(report_file::kVariable);
-  append_text(enclosing_path_, std::string(kNestedRun) + path_ + "\n");
+  report_file::append(enclosing_path_, std::string(kNestedRun) + path_ + "\n");
   setenv(report_file::kVariable, path_.c_str(), 1);
 }
 
@@ -78,8 +70,15 @@ ReportChannel::Report ReportChannel::read() const {
           .check_failed = text.find(report_file::kCheckFailed) != std::string::npos};
 }
 
+std::string ReportChannel::text() const { return read_text(path_); }
+
 void ReportChannel::remove() const noexcept {
-  if (!enclosing_path_.empty()) append_text(enclosing_path_, read_text(path_));
+  std::string for_enclosing;
+  std::istringstream lines(enclosing_path_.empty() ? std::string() : text());
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with('{')) for_enclosing += line + '\n';  // Findings are printed only once.
+  }
+  report_file::append(enclosing_path_, for_enclosing);
   unlink(path_.c_str());
 }
 

@@ -5,7 +5,7 @@
 namespace clpulse::cli {
 
 /// The temporary file where the layer, in any process of the command, says that it loaded and what
-/// --check found.
+/// the checks found.
 class ReportChannel {
  public:
   struct Report {
@@ -26,6 +26,8 @@ class ReportChannel {
   void publish();
   /// What this run, and those nested in it, have reported so far.
   Report read() const;
+  /// This run's own lines.
+  std::string text() const;
   /// Appends the lines to the enclosing run's file, if there is one, and deletes this one.
   void remove() const noexcept;
 

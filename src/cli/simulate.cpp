@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <charconv>
+#include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <optional>
+#include <random>
 
 #include "cli/launch.hpp"
 #include "cli/parts.hpp"
@@ -11,7 +15,14 @@
 namespace clpulse::cli {
 namespace {
 
-int run_on_simulation(std::string modes, const Command& command) {
+int run_on_simulation(std::string modes, std::optional<std::uint32_t> seed,
+                      const Command& command) {
+  if (seed && modes != "reorder") throw CLI::ValidationError("--seed", "only reorder has a seed");
+  if (modes == "reorder") {
+    const std::string chosen = std::to_string(seed.value_or(std::random_device()()));
+    setenv(simulate::kSeedVariable, chosen.c_str(), 1);
+    std::fprintf(stderr, "clpulse simulate reorder --seed %s\n", chosen.c_str());
+  }
   const std::string simulator = find_part("clpulse/libclpulse_simulate.so");
   std::vector<std::string> layers = list_variable("OPENCL_LAYERS");
   if (std::ranges::find(layers, simulator) != layers.end()) {
@@ -40,9 +51,21 @@ void add_simulate(CLI::App& app, const Command& command, int& status) {
   subcommand.add_option("driver", *chosen, help)
       ->required()
       ->check(CLI::IsMember(names).description(""));
+  auto seed = std::make_shared<std::optional<std::uint32_t>>();
+  const auto accept_seed = [seed](const std::string& digits) {
+    const auto [end, error] =
+        std::from_chars(digits.data(), digits.data() + digits.size(), seed->emplace());
+    if (error != std::errc() || end != digits.data() + digits.size())
+      throw CLI::ValidationError("--seed",
+                                 "'" + digits + "' is not a whole number from 0 to 4294967295");
+  };
+  subcommand
+      .add_option_function<std::string>("--seed", accept_seed,
+                                        "For reorder: repeat an earlier run's order")
+      ->type_name("N");
   require_command(subcommand, command);
   subcommand.final_callback(
-      [chosen, &command, &status] { status = run_on_simulation(*chosen, command); });
+      [chosen, seed, &command, &status] { status = run_on_simulation(*chosen, *seed, command); });
 }
 
 }  // namespace clpulse::cli

@@ -10,6 +10,7 @@ namespace clpulse::cli {
 // throws a std::exception whose message is for the user.
 
 void add_cache(CLI::App& app, int& status);
+void add_check(CLI::App& app, const Command& command, int& status);
 void add_doctor(CLI::App& app, int& status);
 void add_run(CLI::App& app, const Command& command, int& status);
 void add_simulate(CLI::App& app, const Command& command, int& status);

@@ -78,16 +78,18 @@ void forward_signal(const siginfo_t& signal, pid_t child, const ProcessView& pro
 }
 
 // Returns the child's wait status.
-int wait_for_end(pid_t child, const SignalMonitor& monitor, const ReportChannel& channel) {
+int wait_for_end(pid_t child, const SignalMonitor& monitor, const ReportChannel& channel,
+                 bool keeps_error_stream) {
   const ProcessView program(std::to_string(child));
-  ErrorStream error_stream;
+  ErrorStream error_stream(ErrorStream::OnceLoaded::keep);
   sigset_t all;
   sigfillset(&all);
   const timespec interval{.tv_sec = 0, .tv_nsec = std::chrono::nanoseconds(kPollInterval).count()};
   while (true) {
     siginfo_t signal{};
-    const int taken = sigtimedwait(&all, &signal, error_stream.is_open() ? &interval : nullptr);
-    if (taken < 0) error_stream.close_if_unneeded(program, channel);
+    const bool polling = !keeps_error_stream && error_stream.may_close();
+    const int taken = sigtimedwait(&all, &signal, polling ? &interval : nullptr);
+    if (taken < 0 && polling) error_stream.close_if_unneeded(program, channel);
     if (taken > 0 && taken != SIGCHLD) forward_signal(signal, child, program, monitor);
     // Before looking for a stop, or this process would follow one that is already over.
     if (take_pending(SIGCONT, &signal)) forward_signal(signal, child, program, monitor);
@@ -102,13 +104,15 @@ int wait_for_end(pid_t child, const SignalMonitor& monitor, const ReportChannel&
 
 }  // namespace
 
-Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel) {
+Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel,
+                 KeptStreams kept) {
   const Child child = fork_program(command);
   const SignalMonitor monitor(child.id);
-  close_descriptors_except({STDERR_FILENO, child.socket, monitor.descriptor()});
+  close_descriptors_except({STDERR_FILENO, kept.keeps_output ? STDOUT_FILENO : STDERR_FILENO,
+                            child.socket, monitor.descriptor()});
   send(child.socket, "!", 1, MSG_NOSIGNAL);
 
-  const int wait_status = wait_for_end(child.id, monitor, channel);
+  const int wait_status = wait_for_end(child.id, monitor, channel, kept.keeps_error_stream);
   char failed = 0;
   const bool started = recv(child.socket, &failed, 1, MSG_DONTWAIT) != 1;
   close(child.socket);

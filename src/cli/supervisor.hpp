@@ -1,4 +1,4 @@
-// Running the program as a child, for --check, which must change the exit status.
+// Running the program as a child, for the checks, which must change the exit status.
 #pragma once
 
 #include <string>
@@ -13,10 +13,17 @@ struct Ending {
   int wait_status = 0;
 };
 
+/// Streams that stay open here even if the program closes its own.
+struct KeptStreams {
+  bool keeps_error_stream = false;
+  bool keeps_output = false;
+};
+
 /// Runs the command as a child. Signals sent to this process are passed on, each of the two stops
 /// when the other does, and if this process is killed outright, so is the child. This process
 /// closes its descriptors, and returns with all signals blocked.
-Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel);
+Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel,
+                 KeptStreams kept);
 
 /// Ends this process by the child's signal if it had one, and otherwise returns its exit status.
 int pass_on(const Ending& ending);

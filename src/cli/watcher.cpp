@@ -22,10 +22,10 @@ namespace {
 // `pidfd` is negative before Linux 5.3 and in some sandboxes. Then the end is found in /proc.
 void watch(const ProcessView& program, int pidfd, const ReportChannel& channel,
            const std::string& warning) {
-  ErrorStream error_stream;
+  ErrorStream error_stream(ErrorStream::OnceLoaded::close);
   pollfd end{.fd = pidfd, .events = POLLIN, .revents = 0};
   while (true) {
-    const bool polling = error_stream.is_open() || pidfd < 0;
+    const bool polling = error_stream.may_close() || pidfd < 0;
     if (poll(&end, 1, polling ? static_cast<int>(kPollInterval.count()) : -1) > 0) break;
     if (pidfd < 0 && program.has_ended()) break;
     error_stream.close_if_unneeded(program, channel);

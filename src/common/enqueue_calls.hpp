@@ -39,6 +39,11 @@ struct Memory {
   };
   Kind kind = Kind::none;
   const void* address = nullptr;  ///< The cl_mem, for a buffer or an image.
+  std::size_t offset = 0;
+  // For a command with a region. A pitch of zero means that there are no gaps.
+  const std::size_t* origin = nullptr;
+  std::size_t row_pitch = 0;
+  std::size_t slice_pitch = 0;
 };
 
 /// What a command works on. It points into the call's arguments, which the driver may have refused.
@@ -52,8 +57,10 @@ struct Operands {
   std::span<const void* const> pointers;
   const std::size_t* pointer_sizes = nullptr;
   cl_uint dimensions = 0;
+  const std::size_t* global_offset = nullptr;
   const std::size_t* global_size = nullptr;
   const std::size_t* local_size = nullptr;
+  const void* command_buffer = nullptr;
 };
 
 /// One call that is being made.
@@ -175,54 +182,70 @@ using enum Memory::Kind;
 using Size = std::size_t;
 using Sizes = const std::size_t*;
 
-inline constexpr auto read_buffer = [](cl_mem from, cl_bool, Size, Size bytes, void* to, auto...) {
-  return Operands{{buffer, from}, {host, to}, bytes};
+inline constexpr auto read_buffer = [](cl_mem from, cl_bool, Size at, Size bytes, void* to,
+                                       auto...) {
+  return Operands{{buffer, from, at}, {host, to}, bytes};
 };
-inline constexpr auto write_buffer = [](cl_mem to, cl_bool, Size, Size bytes, auto from, auto...) {
-  return Operands{{host, from}, {buffer, to}, bytes};
+inline constexpr auto write_buffer = [](cl_mem to, cl_bool, Size at, Size bytes, auto from,
+                                        auto...) {
+  return Operands{{host, from}, {buffer, to, at}, bytes};
 };
-inline constexpr auto read_rect = [](cl_mem from, cl_bool, Sizes, Sizes, Sizes region, Size, Size,
-                                     Size, Size, void* to, auto...) {
-  return Operands{{buffer, from}, {host, to}, 0, region};
+inline constexpr auto read_rect = [](cl_mem from, cl_bool, Sizes origin, Sizes host_origin,
+                                     Sizes region, Size row, Size slice, Size host_row,
+                                     Size host_slice, const void* to, auto...) {
+  return Operands{{buffer, from, 0, origin, row, slice},
+                  {host, to, 0, host_origin, host_row, host_slice},
+                  0,
+                  region};
 };
-inline constexpr auto write_rect = [](cl_mem to, cl_bool, Sizes, Sizes, Sizes region, Size, Size,
-                                      Size, Size, auto from, auto...) {
-  return Operands{{host, from}, {buffer, to}, 0, region};
+inline constexpr auto read_image = [](cl_mem from, cl_bool, Sizes origin, Sizes region, Size row,
+                                      Size slice, const void* to, auto...) {
+  return Operands{{image, from, 0, origin}, {host, to, 0, nullptr, row, slice}, 0, region};
 };
-inline constexpr auto read_image = [](cl_mem from, cl_bool, Sizes, Sizes region, Size, Size,
-                                      void* to, auto...) {
-  return Operands{{image, from}, {host, to}, 0, region};
-};
-inline constexpr auto write_image = [](cl_mem to, cl_bool, Sizes, Sizes region, Size, Size,
-                                       auto from, auto...) {
-  return Operands{{host, from}, {image, to}, 0, region};
-};
-inline constexpr auto map_buffer = [](cl_mem from, cl_bool, cl_map_flags flags, Size, Size bytes,
+inline Operands reversed(Operands read) { return {read.target, read.source, 0, read.region}; }
+inline constexpr auto write_rect = [](auto... all) { return reversed(read_rect(all...)); };
+inline constexpr auto write_image = [](auto... all) { return reversed(read_image(all...)); };
+inline constexpr auto map_buffer = [](cl_mem from, cl_bool, cl_map_flags flags, Size at, Size bytes,
                                       auto...) {
-  return Operands{.source{buffer, from}, .bytes = bytes, .flags = flags};
+  return Operands{.source{buffer, from, at}, .bytes = bytes, .flags = flags};
 };
-inline constexpr auto map_image = [](cl_mem from, cl_bool, cl_map_flags flags, Sizes, Sizes region,
-                                     auto...) {
-  return Operands{.source{image, from}, .region = region, .flags = flags};
+inline constexpr auto map_image = [](cl_mem from, cl_bool, cl_map_flags flags, Sizes origin,
+                                     Sizes region, auto...) {
+  return Operands{.source{image, from, 0, origin}, .region = region, .flags = flags};
 };
 inline constexpr auto unmap = [](cl_mem to, void* from, auto...) {
   return Operands{{host, from}, {buffer, to}};
 };
-inline constexpr auto copy_buffer = [](cl_mem from, cl_mem to, Size, Size, Size bytes, auto...) {
-  return Operands{{buffer, from}, {buffer, to}, bytes};
+inline constexpr auto copy_buffer = [](cl_mem from, cl_mem to, Size from_at, Size to_at, Size bytes,
+                                       auto...) {
+  return Operands{{buffer, from, from_at}, {buffer, to, to_at}, bytes};
 };
-template <Memory::Kind From, Memory::Kind To>
-inline constexpr auto copy_region = [](cl_mem from, cl_mem to, auto, Sizes, Sizes region, auto...) {
-  return Operands{{From, from}, {To, to}, 0, region};
+template <Memory::Kind Kind>
+inline constexpr auto copy_rect = [](const void* from, const void* to, Sizes from_origin,
+                                     Sizes to_origin, Sizes region, Size from_row, Size from_slice,
+                                     Size to_row, Size to_slice, auto...) {
+  return Operands{{Kind, from, 0, from_origin, from_row, from_slice},
+                  {Kind, to, 0, to_origin, to_row, to_slice},
+                  0,
+                  region};
 };
-inline constexpr auto copy_to_buffer = [](cl_mem from, cl_mem to, Sizes, Sizes region, auto...) {
-  return Operands{{image, from}, {buffer, to}, 0, region};
+inline constexpr auto copy_image = [](cl_mem from, cl_mem to, Sizes from_origin, Sizes to_origin,
+                                      Sizes region, auto...) {
+  return Operands{{image, from, 0, from_origin}, {image, to, 0, to_origin}, 0, region};
 };
-inline constexpr auto fill_buffer = [](cl_mem to, auto, Size, Size, Size bytes, auto...) {
-  return Operands{{}, {buffer, to}, bytes};
+inline constexpr auto copy_to_buffer = [](cl_mem from, cl_mem to, Sizes origin, Sizes region,
+                                          Size at, auto...) {
+  return Operands{{image, from, 0, origin}, {buffer, to, at}, 0, region};
 };
-inline constexpr auto fill_image = [](cl_mem to, auto, Sizes, Sizes region, auto...) {
-  return Operands{{}, {image, to}, 0, region};
+inline constexpr auto copy_to_image = [](cl_mem from, cl_mem to, Size at, Sizes origin,
+                                         Sizes region, auto...) {
+  return Operands{{buffer, from, at}, {image, to, 0, origin}, 0, region};
+};
+inline constexpr auto fill_buffer = [](cl_mem to, auto, Size, Size at, Size bytes, auto...) {
+  return Operands{{}, {buffer, to, at}, bytes};
+};
+inline constexpr auto fill_image = [](cl_mem to, auto, Sizes origin, Sizes region, auto...) {
+  return Operands{{}, {image, to, 0, origin}, 0, region};
 };
 inline constexpr auto listed = [](cl_uint count, const cl_mem* list, auto...) {
   return Operands{.objects{list, list != nullptr ? count : 0}};
@@ -230,9 +253,10 @@ inline constexpr auto listed = [](cl_uint count, const cl_mem* list, auto...) {
 inline constexpr auto migrate = [](cl_uint count, const cl_mem* list, cl_bitfield flags, auto...) {
   return Operands{.flags = flags, .objects = listed(count, list).objects};
 };
-inline constexpr auto launch = [](cl_kernel, cl_uint count, Sizes, Sizes all, Sizes local,
+inline constexpr auto launch = [](cl_kernel, cl_uint count, Sizes offset, Sizes all, Sizes local,
                                   auto...) {
-  return Operands{.dimensions = count, .global_size = all, .local_size = local};
+  return Operands{
+      .dimensions = count, .global_offset = offset, .global_size = all, .local_size = local};
 };
 inline constexpr Size kOneItem = 1;
 inline constexpr auto task = [](auto...) { return launch(nullptr, 1, {}, &kOneItem, &kOneItem); };
@@ -294,11 +318,11 @@ void hook_enqueue_calls(cl_icd_dispatch& table) {
   CLPULSE_HOOK(SVMMemcpy, SVM_MEMCPY, 1, copy_pointer);
   CLPULSE_HOOK(SVMMap, SVM_MAP, 1, map_pointer);
   CLPULSE_HOOK(CopyBuffer, COPY_BUFFER, kNeverBlocks, copy_buffer);
-  CLPULSE_HOOK(CopyBufferRect, COPY_BUFFER_RECT, kNeverBlocks, copy_region<buffer, buffer>);
+  CLPULSE_HOOK(CopyBufferRect, COPY_BUFFER_RECT, kNeverBlocks, copy_rect<buffer>);
   CLPULSE_HOOK(FillBuffer, FILL_BUFFER, kNeverBlocks, fill_buffer);
-  CLPULSE_HOOK(CopyImage, COPY_IMAGE, kNeverBlocks, copy_region<image, image>);
+  CLPULSE_HOOK(CopyImage, COPY_IMAGE, kNeverBlocks, copy_image);
   CLPULSE_HOOK(CopyImageToBuffer, COPY_IMAGE_TO_BUFFER, kNeverBlocks, copy_to_buffer);
-  CLPULSE_HOOK(CopyBufferToImage, COPY_BUFFER_TO_IMAGE, kNeverBlocks, copy_region<buffer, image>);
+  CLPULSE_HOOK(CopyBufferToImage, COPY_BUFFER_TO_IMAGE, kNeverBlocks, copy_to_image);
   CLPULSE_HOOK(FillImage, FILL_IMAGE, kNeverBlocks, fill_image);
   CLPULSE_HOOK(UnmapMemObject, UNMAP_MEM_OBJECT, kNeverBlocks, unmap);
   CLPULSE_HOOK(MigrateMemObjects, MIGRATE_MEM_OBJECTS, kNeverBlocks, migrate);

@@ -126,6 +126,7 @@ cl_int set_user_event(cl_event event, cl_int status) {
   poller::this_thread().is_client = true;
   resume_if_exiting();
   const Instant began = observers().empty() ? kAtOnce : steady_now();
+  for (Observer* observer : observers()) observer->setting_user_event(*command, status);
   const CriticalSection section;
   Locked state = lock();
   poller::Engine::begin_user_event_change(state, status);

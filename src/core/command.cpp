@@ -65,6 +65,16 @@ void flush_for_poll(cl_event event, cl_int status) {
   queue.reset(state);
 }
 
+cl_int tell_of_poll(cl_event event, cl_int status) try {
+  cl_int error = CL_SUCCESS;
+  const CommandRef command = hold(event, error);
+  if (!command) return status;
+  for (Observer* observer : observers()) status = observer->polled(*command, status);
+  return status;
+} catch (const std::bad_alloc&) {
+  return status;
+}
+
 }  // namespace
 
 Queue& Command::queue() const { return static_cast<Queue&>(track); }
@@ -191,6 +201,7 @@ cl_int get_event_info(cl_event event, cl_event_info name, size_t capacity, void*
     cl_int status = CL_COMPLETE;
     std::memcpy(&status, value, sizeof status);
     if (status > CL_COMPLETE) flush_for_poll(event, status);
+    if (!observers().empty()) reply.with(tell_of_poll(event, status));
   }
   if (name != CL_EVENT_REFERENCE_COUNT || error != CL_SUCCESS) return error;
   const auto drivers = info_of<cl_uint>(cl().clGetEventInfo, event, name);
@@ -199,6 +210,10 @@ cl_int get_event_info(cl_event event, cl_event_info name, size_t capacity, void*
   if (command == nullptr) return error;
   const cl_uint pollers = command->stage != Command::Stage::unwatched ? 1 : 0;
   return reply.with(std::max<cl_uint>(drivers - 1 + command->references - pollers, 1));
+}
+
+void reveal_end(Command& command) {
+  for (Observer* observer : observers()) observer->end_revealed(command);
 }
 
 cl_int status_of(cl_event event) {

@@ -76,6 +76,8 @@ using QueueRef = Held<Queue>;
 struct Note {
   virtual ~Note() = default;
 };
+/// One for each observer.
+using Notes = std::array<std::unique_ptr<Note>, 2>;
 
 /// Is told how a command ended, by the polling thread and before its callbacks. It must be brief,
 /// and must not wait.
@@ -102,7 +104,7 @@ struct Details {
   Instant returned;
   /// For a marker, the newest command ahead of it that is none.
   CommandRef work_ahead;
-  std::array<std::unique_ptr<Note>, 2> notes;
+  Notes notes;
 
   /// The host is to time it, although its queue has no profiling.
   std::atomic<bool> wants_times = false;
@@ -191,6 +193,9 @@ cl_int retain_event(cl_event event);
 cl_int release_event(cl_event event);
 cl_int get_event_info(cl_event event, cl_event_info name, size_t capacity, void* value,
                       size_t* size);
+
+/// Tells the observers that the program is about to learn of the command's end.
+void reveal_end(Command& command);
 
 /// The driver's status for the event. A query that fails counts as a failure with that code.
 cl_int status_of(cl_event event);

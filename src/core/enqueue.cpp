@@ -59,12 +59,9 @@ cl_int Enqueue::hold_wait_list() {
 
 cl_int Enqueue::run() {
   const Submission& asked = call.asked;
-  if (origin_ != Origin::internal) {
-    for (Observer* observer : observers()) observer->enqueuing(queue);
-  }
   cl_int error =
       asked.wait_count != 0 || asked.wait_list != nullptr ? hold_wait_list() : CL_SUCCESS;
-  if (error == CL_SUCCESS) error = asked.blocking != CL_FALSE ? run_blocking() : pass_down();
+  if (error == CL_SUCCESS) error = run_observed();
   if (error != CL_SUCCESS && !command && origin_ != Origin::internal) {
     tell_if_rejected(&queue, call, error);
   }
@@ -76,6 +73,14 @@ cl_int Enqueue::run() {
   } else if (command && asked.event != nullptr) {
     release_event(command.give_away()->event);
   }
+  return error;
+}
+
+cl_int Enqueue::run_observed() {
+  const auto told = origin_ != Origin::internal ? observers() : observers().first(0);
+  for (Observer* observer : told) observer->enqueuing(*this);
+  const cl_int error = call.asked.blocking != CL_FALSE ? run_blocking() : pass_down();
+  for (Observer* observer : told) observer->enqueue_returned(*this, error);
   return error;
 }
 
@@ -183,7 +188,7 @@ void Enqueue::record(Instant called, bool detailed) {
   if (!follow) return;
   if (origin_ != Origin::internal && !observers().empty()) {
     state.unlock();
-    for (Observer* observer : observers()) observer->enqueued(*command, call, wait_list);
+    for (Observer* observer : observers()) observer->enqueued(*command, *this);
     state.lock();
     details.announced = true;
   }

@@ -44,6 +44,8 @@ class Enqueue {
 
   /// Afterwards, its record, if it has one.
   CommandRef command;
+  /// What observers keep for the length of the call. Not destroyed under any lock.
+  Notes notes;
 
   /// Whether it would wait for an unset user event.
   bool blocked() const;
@@ -60,6 +62,7 @@ class Enqueue {
 
  private:
   cl_int hold_wait_list();
+  cl_int run_observed();
   cl_int pass_down();
   cl_int run_blocking();
   void record(Instant called, bool detailed);

@@ -1,5 +1,7 @@
 // What the poller asks of a queue.
 
+#include <algorithm>
+
 #include "core/callbacks.hpp"
 #include "core/critical_section.hpp"
 #include "core/model.hpp"
@@ -57,8 +59,13 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
   tables(state).listeners -= listeners.size();
   state.unlock();
   if (announce) {
+    ending.dependency_failed =
+        status < 0 &&
+        std::ranges::any_of(
+            dependencies, [](const CommandRef& other) { return status_of(other->event) < 0; });
     for (Observer* observer : observers()) observer->ended(command, ending);
   }
+  if (!listeners.empty()) reveal_end(command);
   for (const Listener& listener : listeners) listener.notify(listener.data, status);
 }
 

@@ -37,6 +37,9 @@ class Queue final : public poller::Track {
   /// The program's property list, with its terminator, if the driver was given another.
   std::optional<std::vector<cl_queue_properties>> asked_properties;
 
+  /// Each under its observer's lock.
+  mutable Notes notes;
+
   // What workarounds may set in Driver::prepare.
 
   /// A command that neither blocks nor waits for anything may go past the workarounds.

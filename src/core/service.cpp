@@ -26,6 +26,7 @@ cl_int on_command(clpulse_command_record* record, Args... args) try {
 
 cl_int give(CommandRef command, cl_int error, clpulse_held* held) {
   if (!command) return error != CL_SUCCESS ? error : CL_OUT_OF_HOST_MEMORY;
+  for (Observer* observer : observers()) observer->held_by_library(*command);
   *held = {nullptr, command->event, static_cast<std::uint64_t>(command->position)};
   held->record = reinterpret_cast<clpulse_command_record*>(command.give_away());
   return CL_SUCCESS;
@@ -72,7 +73,9 @@ cl_int follow(Command& command, void (*listener)(void*, cl_int), void* data) {
     ++tables(state).listeners;
   }
   engine().alert_and_unlock(state);
-  if (listener != nullptr && status <= CL_COMPLETE) listener(data, status);
+  if (listener == nullptr || status > CL_COMPLETE) return CL_SUCCESS;
+  reveal_end(command);
+  listener(data, status);
   return CL_SUCCESS;
 }
 
@@ -118,8 +121,11 @@ cl_int wait(Command& command, cl_bool ended) {
   if (ended == CL_FALSE) {
     resume_if_exiting();
     const CommandRef held = share(command);
-    return command.queue().driver.wait({&held, 1}, &command.event);
+    const cl_int error = command.queue().driver.wait({&held, 1}, &command.event);
+    reveal_end(command);
+    return error;
   }
+  reveal_end(command);
   const cl_int error = cl().clWaitForEvents(1, &command.event);
   const Locked state = lock();
   if (error == CL_SUCCESS) command.keep_until_end = false;

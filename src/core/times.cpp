@@ -185,6 +185,7 @@ cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t capacit
   // The status comes first, because some drivers have no times until they are asked for it.
   const bool timed = queue.profiling && queue.device != nullptr && status_of(event) == CL_COMPLETE;
   error = cl().clGetEventProfilingInfo(event, name, capacity, value, size);
+  if (error == CL_SUCCESS && timed) reveal_end(*command);
   if (error != CL_SUCCESS || value == nullptr || capacity < sizeof(cl_ulong) || !timed)
     return error;
   const Timestamps times = times_of(*command);

@@ -5,6 +5,9 @@
 #include <map>
 #include <string_view>
 
+#include "check/calls.hpp"
+#include "check/kernel_calls.hpp"
+#include "check/memory_calls.hpp"
 #include "core/boundary.hpp"
 #include "core/enqueue.hpp"
 #include "core/model.hpp"
@@ -14,15 +17,10 @@
 namespace clpulse::layer {
 namespace {
 
-template <std::size_t Length>
-struct Name {
-  constexpr Name(const char (&given)[Length]) { std::copy_n(given, Length, text); }
-  char text[Length]{};
-};
-
 struct Wrapped {
   std::string_view name;
-  void* wrapper;
+  void* wrapper;  ///< Null if only the checks of memory need one.
+  void* checked_wrapper;
 };
 
 // Null if the platform lacks it. `name` is a constant, and is told by its address.
@@ -36,10 +34,12 @@ void* real_address(const char* name, cl_platform_id platform) {
   return address;
 }
 
-template <Name Function, typename Signature>
+template <ConstantText Function, typename Signature>
 Signature* real_function(cl_platform_id platform) {
   return reinterpret_cast<Signature*>(real_address(Function.text, platform));
 }
+
+bool checks_memory() { return check::the_options != nullptr && check::options().tracks_memory(); }
 
 // Null for a bad handle.
 cl_platform_id platform_of(cl_device_id device) {
@@ -52,8 +52,13 @@ cl_platform_id platform_of(cl_command_queue handle) {
       info_of<cl_device_id>(core::cl().clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE));
 }
 
+cl_platform_id platform_of(cl_context context) {
+  const core::Device* device = core::first_device_of(context);
+  return device != nullptr ? device->platform : nullptr;
+}
+
 /// `Args` are the arguments between the queue and the wait list.
-template <Name Function, cl_command_type Type, std::size_t BlockingAt, typename Describe,
+template <ConstantText Function, cl_command_type Type, std::size_t BlockingAt, typename Describe,
           typename... Args>
 struct EnqueueWrapper {
   static cl_int call(cl_command_queue queue, Args... args, cl_uint count, const cl_event* list,
@@ -67,18 +72,24 @@ struct EnqueueWrapper {
   }
 };
 
-template <auto Function>
-Wrapped wrapped_by(std::string_view name) {
-  return {name, reinterpret_cast<void*>(core::boundary<Function>)};
+template <ConstantText Function, auto Wrapper>
+Wrapped wrapped_by() {
+  return {Function.text, reinterpret_cast<void*>(core::boundary<Wrapper>),
+          reinterpret_cast<void*>(check::checked<Function, core::boundary<Wrapper>>)};
 }
 
-template <Name Function, cl_command_type Type, std::size_t BlockingAt, typename... Args>
+template <ConstantText Function, auto Wrapper>
+Wrapped checked_by() {
+  return {Function.text, nullptr, wrapped_by<Function, Wrapper>().checked_wrapper};
+}
+
+template <ConstantText Function, cl_command_type Type, std::size_t BlockingAt, typename... Args>
 Wrapped enqueues(auto describe) {
-  return wrapped_by<EnqueueWrapper<Function, Type, BlockingAt, decltype(describe), Args...>::call>(
-      Function.text);
+  return wrapped_by<
+      Function, EnqueueWrapper<Function, Type, BlockingAt, decltype(describe), Args...>::call>();
 }
 
-template <Name Function, typename Properties, typename... Rest>
+template <ConstantText Function, typename Properties, typename... Rest>
 cl_command_queue create_extension_queue(cl_context context, cl_device_id device,
                                         Properties properties, Rest... rest) {
   auto* real =
@@ -92,6 +103,11 @@ cl_command_queue create_extension_queue(cl_context context, cl_device_id device,
                       [&](Properties given) { return real(context, device, given, rest...); });
 }
 
+template <ConstantText Function, typename... Args>
+Wrapped creates_queue() {
+  return wrapped_by<Function, create_extension_queue<Function, Args...>>();
+}
+
 // A command buffer may be enqueued with no queue named, and then runs on those it was made for.
 
 using CommandBuffer = void*;
@@ -101,7 +117,9 @@ struct FirstQueues : Guarded<std::map<CommandBuffer, std::pair<cl_command_queue,
 CommandBuffer remember(CommandBuffer buffer, cl_command_queue queue) {
   // An entry is replaced when its address is used again.
   const std::pair entry(queue, platform_of(queue));
-  if (buffer != nullptr) (*os::per_process<FirstQueues>().lock())[buffer] = entry;
+  if (buffer == nullptr) return buffer;
+  (*os::per_process<FirstQueues>().lock())[buffer] = entry;
+  if (checks_memory()) check::note_new_command_buffer(buffer);
   return buffer;
 }
 
@@ -150,13 +168,67 @@ cl_int enqueue_command_buffer(cl_uint count, cl_command_queue* queues, CommandBu
       real_function<"clEnqueueCommandBufferKHR", decltype(enqueue_command_buffer)>(platform);
   if (real == nullptr) return kInvalidCommandBuffer;
   cl_command_queue queue = count != 0 && queues != nullptr ? queues[0] : own_queue;
-  const auto submit = [&](cl_command_queue given, auto... rest) {
+  const auto submit = [&](cl_command_queue given, CommandBuffer /*buffer*/, auto... rest) {
     // A workaround may have chosen another queue.
     return given == queue || count > 1 ? real(count, queues, buffer, rest...)
                                        : real(1, &given, buffer, rest...);
   };
-  return intercept<kCommandBuffer, kNeverBlocks, decltype(kNoOperands)>(
-      core::enqueue, submit, queue, wait_count, wait_list, event);
+  constexpr auto describe = [](CommandBuffer which, auto...) {
+    return Operands{.command_buffer = which};
+  };
+  return intercept<kCommandBuffer, kNeverBlocks, decltype(describe)>(
+      core::enqueue, submit, queue, buffer, wait_count, wait_list, event);
+}
+
+// These enqueue nothing, and are wrapped only for the checks of memory.
+
+cl_int record_launch(CommandBuffer buffer, cl_command_queue queue, const cl_ulong* properties,
+                     cl_kernel kernel, cl_uint dimensions, const size_t* offset,
+                     const size_t* global, const size_t* local, cl_uint wait_count,
+                     const cl_uint* wait_list, cl_uint* point, void* handle) {
+  auto* real =
+      real_function<"clCommandNDRangeKernelKHR", decltype(record_launch)>(origin_of(buffer).second);
+  if (real == nullptr) return kInvalidCommandBuffer;
+  const cl_int error = real(buffer, queue, properties, kernel, dimensions, offset, global, local,
+                            wait_count, wait_list, point, handle);
+  if (error == CL_SUCCESS)
+    check::note_recorded_launch(buffer, kernel,
+                                operands::launch(kernel, dimensions, offset, global, local));
+  return error;
+}
+
+/// `Device` is empty for the host's memory.
+template <ConstantText Function, check::Allocation::Sharing Sharing, typename... Device>
+struct UnifiedAllocation {
+  static void* call(cl_context context, Device... device, const cl_ulong* properties, size_t size,
+                    cl_uint alignment, cl_int* error) {
+    auto* real = real_function<Function, decltype(call)>(platform_of(context));
+    if (real == nullptr) set_error(error, CL_INVALID_CONTEXT);
+    void* pointer =
+        real != nullptr ? real(context, device..., properties, size, alignment, error) : nullptr;
+    check::note_allocation(pointer, size, Sharing, "USM allocation");
+    return pointer;
+  }
+};
+
+template <ConstantText Function, check::Allocation::Sharing Sharing, typename... Device>
+Wrapped allocates() {
+  return checked_by<Function, UnifiedAllocation<Function, Sharing, Device...>::call>();
+}
+
+template <ConstantText Function, bool Waits>
+cl_int free_unified(cl_context context, void* pointer) {
+  auto* real = real_function<Function, cl_int(cl_context, void*)>(platform_of(context));
+  if (real == nullptr) return CL_INVALID_CONTEXT;
+  return check::note_free(pointer, Waits) ? real(context, pointer) : CL_SUCCESS;
+}
+
+cl_int set_unified_argument(cl_kernel kernel, cl_uint index, const void* pointer) {
+  auto* real = real_function<"clSetKernelArgMemPointerINTEL", decltype(set_unified_argument)>(
+      platform_of(info_of<cl_context>(core::cl().clGetKernelInfo, kernel, CL_KERNEL_CONTEXT)));
+  const cl_int error = real != nullptr ? real(kernel, index, pointer) : CL_INVALID_KERNEL;
+  if (error == CL_SUCCESS) check::note_pointer_argument(kernel, index, pointer);
+  return error;
 }
 
 // The GL, EGL and Direct3D calls are not here: they have slots in the dispatch table.
@@ -175,13 +247,17 @@ std::span<const Wrapped> wrappers() {
   constexpr auto migrate_pointer = [](From at, Size bytes, cl_bitfield flags, auto...) {
     return Operands{.source{pointer, at}, .bytes = bytes, .flags = flags};
   };
-  constexpr auto copy_pointer_rect = [](cl_bool, To to, From from, Sizes, Sizes, Sizes region,
+  constexpr auto copy_pointer_rect = [](cl_bool, To to, From from, Sizes to_origin,
+                                        Sizes from_origin, Sizes region, Size to_row, Size to_slice,
+                                        Size from_row, Size from_slice, auto...) {
+    return copy_rect<pointer>(from, to, from_origin, to_origin, region, from_row, from_slice,
+                              to_row, to_slice);
+  };
+  constexpr auto fill_pointer_rect = [](To to, Sizes origin, Sizes region, Size row, Size slice,
                                         auto...) {
-    return Operands{{pointer, from}, {pointer, to}, 0, region};
+    return Operands{{}, {pointer, to, 0, origin, row, slice}, 0, region};
   };
-  constexpr auto fill_pointer_rect = [](To to, Sizes, Sizes region, auto...) {
-    return Operands{{}, {pointer, to}, 0, region};
-  };
+  using enum check::Allocation::Sharing;
   // clang-format off
   static const auto all = std::to_array<Wrapped>({
     enqueues<"clEnqueueMemcpyINTEL", CL_COMMAND_SVM_MEMCPY, 1, cl_bool, To, From, Size>(copy_pointer),
@@ -221,13 +297,18 @@ std::span<const Wrapped> wrappers() {
     enqueues<"clEnqueueEndPerfCounterAMD", kOther, kNever, cl_uint, To>(kNone),
     enqueues<"clEnqueueThreadTraceCommandAMD", kOther, kNever, To, cl_uint>(kNone),
     enqueues<"clEnqueueBindThreadTraceBufferAMD", kOther, kNever, To, Memories, cl_uint, cl_uint>(kNone),
-    wrapped_by<create_command_buffer>("clCreateCommandBufferKHR"),
-    wrapped_by<remap_command_buffer>("clRemapCommandBufferKHR"),
-    wrapped_by<enqueue_command_buffer>("clEnqueueCommandBufferKHR"),
-    wrapped_by<create_extension_queue<"clCreateCommandQueueWithPropertiesKHR", const cl_queue_properties*, cl_int*>>(
-        "clCreateCommandQueueWithPropertiesKHR"),
-    wrapped_by<create_extension_queue<"clCreatePerfCountersCommandQueueINTEL", cl_command_queue_properties, cl_uint, cl_int*>>(
-        "clCreatePerfCountersCommandQueueINTEL"),
+    wrapped_by<"clCreateCommandBufferKHR", create_command_buffer>(),
+    wrapped_by<"clRemapCommandBufferKHR", remap_command_buffer>(),
+    wrapped_by<"clEnqueueCommandBufferKHR", enqueue_command_buffer>(),
+    creates_queue<"clCreateCommandQueueWithPropertiesKHR", const cl_queue_properties*, cl_int*>(),
+    creates_queue<"clCreatePerfCountersCommandQueueINTEL", cl_command_queue_properties, cl_uint, cl_int*>(),
+    checked_by<"clCommandNDRangeKernelKHR", record_launch>(),
+    allocates<"clHostMemAllocINTEL", fine>(),
+    allocates<"clSharedMemAllocINTEL", fine, cl_device_id>(),
+    allocates<"clDeviceMemAllocINTEL", device_only, cl_device_id>(),
+    checked_by<"clMemFreeINTEL", free_unified<"clMemFreeINTEL", false>>(),
+    checked_by<"clMemBlockingFreeINTEL", free_unified<"clMemBlockingFreeINTEL", true>>(),
+    checked_by<"clSetKernelArgMemPointerINTEL", set_unified_argument>(),
   });
   // clang-format on
   return all;
@@ -237,7 +318,13 @@ std::span<const Wrapped> wrappers() {
 void* wrap(const char* name, void* real) {
   if (real == nullptr || name == nullptr) return real;
   const auto found = std::ranges::find(wrappers(), name, &Wrapped::name);
-  return found != wrappers().end() ? found->wrapper : real;
+  const bool is_checking = check::the_options != nullptr;
+  if (found == wrappers().end()) {
+    if (is_checking) check::note_unwrapped_function(name);
+    return real;
+  }
+  if (found->wrapper == nullptr) return checks_memory() ? found->checked_wrapper : real;
+  return is_checking ? found->checked_wrapper : found->wrapper;
 }
 
 }  // namespace

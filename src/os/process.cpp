@@ -4,11 +4,16 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <bit>
+#include <cerrno>
 #include <climits>
 #include <cstdlib>
 #include <ctime>
+
+#include "os/thread.hpp"
 
 namespace clpulse::os {
 
@@ -22,6 +27,17 @@ void terminate_as_program() {
     reinterpret_cast<void (*)()>(terminate)();
   }
   std::abort();
+}
+
+Peek peek(std::uintptr_t address, std::span<char> into) {
+  const int callers_errno = errno;
+  const iovec to{into.data(), into.size()};
+  const iovec from{std::bit_cast<void*>(address), into.size()};
+  const long copied = syscall(SYS_process_vm_readv, thread_id(), &to, 1UL, &from, 1UL, 0UL);
+  const bool refused = copied < 0 && errno != EFAULT;
+  errno = callers_errno;
+  if (refused) return Peek::not_allowed;
+  return copied == static_cast<long>(into.size()) ? Peek::copied : Peek::unmapped;
 }
 
 void sleep_while_equal(std::atomic<unsigned>& word, unsigned value, long nanoseconds) {

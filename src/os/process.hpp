@@ -2,6 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 
 namespace clpulse::os {
 
@@ -36,6 +39,10 @@ T& per_process() {
 
 /// Ends the process as an uncaught exception in the program would.
 [[noreturn]] void terminate_as_program();
+
+/// Copies from an address that may be unmapped, or changing. Sanitizers do not see the read.
+enum class Peek : std::uint8_t { copied, unmapped, not_allowed };
+Peek peek(std::uintptr_t address, std::span<char> into);
 
 /// Sleeps while `word`, which other processes may share, holds `value`, for at most `nanoseconds`.
 void sleep_while_equal(std::atomic<unsigned>& word, unsigned value, long nanoseconds);

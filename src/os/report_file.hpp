@@ -9,6 +9,9 @@ namespace clpulse::report_file {
 
 inline constexpr const char* kVariable = "CLPULSE_REPORT_FILE";
 
+/// The file of the nearest command that checks, and will print the findings.
+inline constexpr const char* kFindingsVariable = "CLPULSE_FINDINGS_FILE";
+
 inline constexpr std::string_view kLoaded = "loaded\n";
 inline constexpr std::string_view kCheckFailed = "check failed\n";
 
@@ -16,5 +19,8 @@ inline constexpr std::string_view kCheckFailed = "check failed\n";
 const std::string& path();
 /// Sends one of the lines above. False if there is no `clpulse run` to tell.
 bool tell(std::string_view line);
+/// Appends to a file that exists. It never creates one: its command may have ended, and nothing
+/// would delete it.
+bool append(const std::string& path, std::string_view text);
 
 }  // namespace clpulse::report_file

@@ -14,6 +14,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <string_view>
 
 #include "os/process.hpp"
 
@@ -37,9 +38,9 @@ void* run_thread(void* data) {
 }
 
 // Empty if the file cannot be read.
-std::array<char, 512> start_of_file(const char* path) {
+std::array<char, 8192> start_of_file(const char* path) {
   const NoCancellation no_cancellation;
-  std::array<char, 512> text{};
+  std::array<char, 8192> text{};
   const int file = open(path, O_RDONLY | O_CLOEXEC);
   if (file < 0) return text;
   if (read(file, text.data(), text.size() - 1) < 0) text[0] = '\0';
@@ -98,14 +99,25 @@ std::uint64_t thread_number() {
 
 bool is_main_thread() { return gettid() == getpid(); }
 
-bool is_blocked(int thread) {
-  std::array<char, 64> path{};
-  std::snprintf(path.data(), path.size(), "/proc/self/task/%d/syscall", thread);
-  const auto call = start_of_file(path.data());
+ThreadActivity activity_of(int thread) {
+  using enum ThreadActivity::State;
+  const auto file = [thread](const char* name) {
+    std::array<char, 64> path{};
+    std::snprintf(path.data(), path.size(), "/proc/self/task/%d/%s", thread, name);
+    return start_of_file(path.data());
+  };
+  ThreadActivity activity;
+  const auto call = file("syscall");
   char* end = nullptr;
   const long number = std::strtol(call.data(), &end, 10);  // Or the word "running".
-  return end != call.data() && number >= 0 && number != SYS_nanosleep &&
-         number != SYS_clock_nanosleep;
+  if (end != call.data() && number >= 0)
+    activity.state =
+        number == SYS_nanosleep || number == SYS_clock_nanosleep ? in_timed_sleep : blocked;
+  constexpr std::string_view kField = "\nvoluntary_ctxt_switches:";
+  const auto status = file("status");
+  if (const char* field = std::strstr(status.data(), kField.data()))
+    activity.sleeps = std::strtoull(field + kField.size(), nullptr, 10);
+  return activity;
 }
 
 int current_core() { return sched_getcpu(); }

@@ -20,8 +20,14 @@ int thread_id();
 /// Unlike its id, it is never given to a later thread.
 std::uint64_t thread_number();
 bool is_main_thread();
-/// Whether that thread of this process is in a system call other than a timed sleep.
-bool is_blocked(int thread);
+
+/// What a thread of this process is doing, as far as the kernel tells.
+struct ThreadActivity {
+  enum class State : std::uint8_t { running, in_timed_sleep, blocked };
+  State state = State::running;
+  std::uint64_t sleeps = 0;  ///< How often it has given up its core to wait.
+};
+ThreadActivity activity_of(int thread);
 
 int current_core();
 int usable_cores();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/names.hpp"
+#include "core/enqueue.hpp"
 #include "core/lifecycle.hpp"
 #include "core/model.hpp"
 #include "report/host_calls.hpp"
@@ -62,10 +63,11 @@ class Recorder final : public core::Observer {
     open_reports(options_);
   }
 
-  void enqueuing(core::Queue& /*queue*/) override { wait_if_behind(); }
+  void enqueuing(core::Enqueue& /*request*/) override { wait_if_behind(); }
 
-  void enqueued(core::Command& command, const EnqueueCall& call,
-                std::span<const core::CommandRef> wait_list) override {
+  void enqueued(core::Command& command, core::Enqueue& request) override {
+    const EnqueueCall& call = request.call;
+    const std::span<const core::CommandRef> wait_list = request.wait_list;
     Row& row = add_row(command, call.asked.event != nullptr);
     describe(row.command, &command.queue(), call, CL_SUCCESS);
     row.command.queued = nanoseconds(command.details()->enqueued);

@@ -1,0 +1,43 @@
+#include "check/handle_queries.hpp"
+
+#include <cstring>
+
+#include "check/handles.hpp"
+
+namespace clpulse::check {
+namespace {
+
+cl_icd_dispatch beneath_queries{};
+
+template <auto Slot, cl_uint... Names, typename Object>
+void hook_query(cl_int(CL_API_CALL*& slot)(Object, cl_uint, size_t, void*, size_t*)) {
+  if (slot == nullptr) return;
+  slot = [](Object object, cl_uint name, size_t capacity, void* value, size_t* size) {
+    const cl_int error = (beneath_queries.*Slot)(object, name, capacity, value, size);
+    if (error == CL_SUCCESS && value != nullptr && ((name == Names) || ...)) {
+      const void* handle = nullptr;
+      std::memcpy(static_cast<void*>(&handle), value, sizeof handle);
+      note_borrowed(handle);
+    }
+    return error;
+  };
+}
+
+}  // namespace
+
+void hook_handle_queries(cl_icd_dispatch& table) {
+  using Table = cl_icd_dispatch;
+  beneath_queries = table;
+  hook_query<&Table::clGetCommandQueueInfo, CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE_DEFAULT>(
+      table.clGetCommandQueueInfo);
+  hook_query<&Table::clGetMemObjectInfo, CL_MEM_CONTEXT, CL_MEM_ASSOCIATED_MEMOBJECT>(
+      table.clGetMemObjectInfo);
+  hook_query<&Table::clGetImageInfo, CL_IMAGE_BUFFER>(table.clGetImageInfo);
+  hook_query<&Table::clGetSamplerInfo, CL_SAMPLER_CONTEXT>(table.clGetSamplerInfo);
+  hook_query<&Table::clGetProgramInfo, CL_PROGRAM_CONTEXT>(table.clGetProgramInfo);
+  hook_query<&Table::clGetKernelInfo, CL_KERNEL_CONTEXT, CL_KERNEL_PROGRAM>(table.clGetKernelInfo);
+  hook_query<&Table::clGetEventInfo, CL_EVENT_CONTEXT, CL_EVENT_COMMAND_QUEUE>(
+      table.clGetEventInfo);
+}
+
+}  // namespace clpulse::check
