@@ -260,6 +260,19 @@ core::CommandRef first_awaited(const core::Wait& wait) {
   return chosen != nullptr ? core::CommandRef(state, *chosen) : core::CommandRef();
 }
 
+bool may_be_compiling_a_launch() {
+  const Locked state = core::lock();
+  for (const poller::Track::Entry& entry : state->ledger.active) {
+    const auto* oldest = static_cast<const Command*>(entry.track.pending.front());
+    if (oldest != nullptr && oldest->status == CL_SUBMITTED && oldest->details() != nullptr &&
+        command_name(oldest->details()->type) == "kernel" &&
+        oldest->queue().device.load()->is_cpu) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool report_hangs(const Stall& stall, const std::vector<Stuck>& stuck) {
   std::vector<Hang> hangs;
   {

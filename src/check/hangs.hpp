@@ -24,6 +24,9 @@ struct Stuck {
 /// The command or user event that best explains why the wait has not ended. It may be empty.
 core::CommandRef first_awaited(const core::Wait& wait);
 
+/// Whether a CPU device has taken a launch and not started it. POCL compiles the kernel then.
+bool may_be_compiling_a_launch();
+
 /// One report for each cause, of what has not been reported before. True if there was any.
 bool report_hangs(const Stall& stall, const std::vector<Stuck>& stuck);
 

@@ -1,6 +1,7 @@
 #include "check/watchdog.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <thread>
 
 #include "check/flushes.hpp"
@@ -12,6 +13,9 @@ namespace clpulse::check {
 namespace {
 
 using namespace std::chrono_literals;
+
+// A compiler that keeps a core busy gets this many times the limit.
+constexpr int kCompilerPatience = 10;
 
 struct Watchdog {
   List<Activity> activities;
@@ -41,7 +45,16 @@ class Watch {
     const bool in_call = !watchdog()->activities.empty();
     if (os::per_process<Progress>().exchange(false) || holding || !(pending || in_call))
       last_progress_ = clock_;
-    const Stall stall{clock_, clock_ - last_progress_, *options().hang_after};
+    const Duration limit = *options().hang_after;
+    const std::clock_t cpu_time = std::clock();
+    const double cores_used =
+        static_cast<double>(cpu_time - std::exchange(last_cpu_time_, cpu_time)) / CLOCKS_PER_SEC /
+        std::chrono::duration<double>(tick_).count();
+    if (cores_used > 0.1) last_busy_ = clock_;
+    compiler_limit_ = clock_ - last_busy_ < limit ? kCompilerPatience * limit : limit;
+    const Duration idle = clock_ - last_progress_;
+    const Stall stall{
+        clock_, idle < compiler_limit_ && may_be_compiling_a_launch() ? Duration() : idle, limit};
     if (report_hangs(stall, stuck_activities(stall)) && options().enforces) end_hung_program();
     return holding || pending;
   } catch (const std::bad_alloc&) {
@@ -57,7 +70,8 @@ class Watch {
       if (!activity.seen_since) activity.seen_since = clock_;
       const Duration age = clock_ - *activity.seen_since;
       const bool needs_device = activity.type == Activity::Type::call;
-      if (activity.has_inner || age < stall.limit || (needs_device && stall.idle < stall.limit) ||
+      const Duration limit = activity.type == Activity::Type::build ? compiler_limit_ : stall.limit;
+      if (activity.has_inner || age < limit || (needs_device && stall.idle < stall.limit) ||
           std::exchange(activity.reported, true)) {
         continue;
       }
@@ -72,6 +86,9 @@ class Watch {
   Instant last_look_ = steady_now();
   Duration clock_{};
   Duration last_progress_{};
+  std::clock_t last_cpu_time_ = std::clock();
+  Duration last_busy_{};
+  Duration compiler_limit_{};
 };
 
 void keep_watch() {

@@ -17,6 +17,7 @@ struct Device {
   cl_platform_id platform = nullptr;
   std::string name;
   /// OpenCL 1.2 or later.
+  bool is_cpu = false;
   bool has_marker_lists = true;
   DeviceClock clock;
   /// What the reports call it, once they have met it.

@@ -26,6 +26,7 @@ Device& device_for(cl_device_id handle) {
   state.unlock();
   std::string name = text_of(cl().clGetDeviceInfo, handle, CL_DEVICE_NAME);
   const std::string version = text_of(cl().clGetPlatformInfo, platform, CL_PLATFORM_VERSION);
+  const auto type = info_of<cl_device_type>(cl().clGetDeviceInfo, handle, CL_DEVICE_TYPE);
   state.lock();
   const auto [entry, is_new] = devices.try_emplace({handle, platform});
   Device& device = entry->second;
@@ -33,6 +34,7 @@ Device& device_for(cl_device_id handle) {
     device.handle = handle;
     device.platform = platform;
     device.name = std::move(name);
+    device.is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
     device.has_marker_lists =
         !version.starts_with("OpenCL 1.0") && !version.starts_with("OpenCL 1.1");
   }

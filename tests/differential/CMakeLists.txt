@@ -23,15 +23,21 @@ clpulse_test(differential.pocl differential --every-option ${clpulse} 1 ${seeds}
 clpulse_test(differential.strict differential 201 ${seeds} --
   env OPENCL_LAYERS=$<TARGET_FILE:layer_strict_driver> ${clpulse} run --)
 set(first 1)
-foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps intel-gpu amd-gpu mesa)
+foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps intel-gpu amd-gpu mesa reorder)
   math(EXPR first "${first} + 1000")
   clpulse_test(differential.${driver}
     differential --every-option ${clpulse} --simulate ${driver} ${first} ${seeds})
 endforeach()
 
+# With one thread and no callbacks, nothing can order the two commands by luck.
+if(NOT CLPULSE_SANITIZE)
+  clpulse_test(differential.races differential --drop-dependency 95 --expect promises-after-flush
+    --without threads --without callbacks 1 80 -- ${clpulse} check --)
+endif()
+
 # With no layer: these check the generator, and that a simulator leaves correct programs alone.
 clpulse_test(differential.bare.pocl differential --expect specification 1 ${seeds})
-foreach(driver needs-flush spin-wait bad-timestamps intel-gpu amd-gpu mesa)
+foreach(driver needs-flush spin-wait bad-timestamps intel-gpu amd-gpu mesa reorder)
   clpulse_test(differential.bare.${driver}
     differential --expect specification 1 ${seeds} -- ${clpulse} simulate ${driver} --)
 endforeach()

@@ -10,7 +10,7 @@ namespace clpulse::differential {
 /// From the most that can be checked to the least.
 enum class Expect {
   promises,
-  promises_after_flush,  ///< For --check, which blames a program that leaves flushing to the layer.
+  promises_after_flush,  ///< For `check`, which blames a program that leaves flushing to the layer.
   driver_callbacks,      ///< For --callbacks driver: the layer is there, but does not deliver.
   specification,         ///< For a bare driver.
 };

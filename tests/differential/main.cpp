@@ -18,8 +18,11 @@ constexpr const char* kUsage = R"(usage:
 The programs run on the first device that the environment selects, in a child process. LAUNCHER
 goes before that child's command line: clpulse run --wait sleep --
 
-  --expect WHAT     promises (the default), promises-after-flush (for run --check),
+  --expect WHAT     promises (the default), promises-after-flush (for check),
                     driver-callbacks (for run --callbacks driver), specification (for no layer)
+  --drop-dependency PERCENT
+                    takes one needed event out of a wait list in each program, and requires that
+                    the launcher, clpulse check, finds that share of the races
   --limit SECONDS   after which one program counts as hung
   --shrink SECONDS  the time to spend on shrinking a failure; 60 by default
   --in-process      no child process, and so no shrinking; for a debugger
@@ -36,6 +39,7 @@ struct Arguments {
   std::string simulated;
   std::chrono::seconds shrink_time{60};
   bool in_process = false;
+  std::uint64_t percent_found = 0;
 };
 
 std::uint64_t number(const std::string& word) {
@@ -69,6 +73,9 @@ Arguments parse(const Command& words) {
       arguments.simulated = value();
     } else if (word == "--expect") {
       job.expect = named<Expect>(kExpectNames, value());
+    } else if (word == "--drop-dependency") {
+      job.drops_dependency = true;
+      arguments.percent_found = number(value());
     } else if (word == "--limit") {
       job.limit = std::chrono::seconds(number(value()));
     } else if (word == "--shrink") {
@@ -107,6 +114,8 @@ bool run(const Arguments& arguments) {
   }
   // The promises are to hold with the value that users get.
   unsetenv("CLPULSE_CALLBACK_WAIT");
+  if (arguments.job.drops_dependency)
+    return supervise_races(arguments.launcher, arguments.job, arguments.percent_found);
   if (arguments.clpulse.empty())
     return supervise(arguments.launcher, arguments.job, arguments.shrink_time);
   return supervise_every_option(arguments.clpulse, arguments.simulated, arguments.job,

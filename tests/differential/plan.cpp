@@ -281,6 +281,23 @@ class Planner {
     if (operation == copy) data = plan_.final_data[step_.source];
   }
 
+  bool writes(const Step& step, std::size_t array) const {
+    return step.array == array && step.operation != Operation::read;
+  }
+
+  void find_needed_dependencies() {
+    for (const std::size_t array : arrays_used()) {
+      const std::optional<std::size_t> last = last_use_[array];
+      if (!last || !listed()[*last] || may_fail_[*last] ||
+          !(writes(step_, array) || writes(plan_.steps[*last], array)))
+        continue;
+      const std::vector<std::size_t> all = step_.events;
+      std::erase(step_.events, *last);
+      if (!ended_at_start()[*last]) plan_.needed_dependencies.emplace_back(now_, *last);
+      step_.events = all;
+    }
+  }
+
   bool try_command() {
     if (queue().released_by) return false;
     adapt_command();
@@ -298,7 +315,7 @@ class Planner {
       follow(all_before(held || may_fail || overtaking ? now_ : facts_[event].set_by));
     if (may_fail && !failure_is_allowed(may_wait_for)) return false;
 
-    if (may_fail) note_failure();
+    may_fail ? note_failure() : find_needed_dependencies();
     if (step_.operation == Operation::barrier && !in_order() &&
         !has(Feature::order_across_barriers))
       replace_earlier_barriers();
@@ -344,6 +361,11 @@ class Planner {
     if (step_.status < 0) follow(all_before(now_));
     unset_.reset(event);
     facts_[event].set_by = now_;
+    // What has ended by now comes before all that this user event holds.
+    std::erase_if(plan_.needed_dependencies, [&](const auto& needed) {
+      return facts_[needed.first].may_wait_for[event] &&
+             facts_[now_].ended_at_return[needed.second];
+    });
     return true;
   }
 

@@ -32,6 +32,8 @@ struct Plan {
   std::vector<Storage> arrays;
   std::vector<PlannedStep> steps;
   std::vector<std::optional<Words>> final_data;
+  /// A step, and an event in its wait list without which the two commands would race.
+  std::vector<std::pair<std::size_t, std::size_t>> needed_dependencies;
 };
 
 /// Adds the dependencies and flushes that steps need, and leaves out those that cannot be made

@@ -175,6 +175,25 @@ bool supervise(const Command& launcher, const Job& job, std::chrono::seconds shr
   return false;
 }
 
+bool supervise_races(const Command& launcher, const Job& job, std::uint64_t percent) {
+  std::uint64_t races = 0;
+  std::uint64_t found = 0;
+  for (Job one = job; one.first_seed < job.first_seed + job.count; ++one.first_seed) {
+    one.count = 1;
+    const std::string said = test::run(command_for(launcher, one)).err;
+    const std::size_t dropped = said.find(kDroppedLine);
+    if (dropped == std::string::npos) continue;
+    ++races;
+    if (test::contains(said, "clpulse: race:") || test::contains(said, "clpulse: mapping:")) {
+      ++found;
+    } else {
+      std::cout << "missed, seed " << one.first_seed << ": " << said.substr(dropped) << std::flush;
+    }
+  }
+  std::cout << "found " << found << " of " << races << " races\n";
+  return races != 0 && 100 * found >= percent * races;
+}
+
 bool supervise_every_option(const std::string& clpulse, const std::string& simulated, Job job,
                             std::chrono::seconds shrink_time) {
   // Not in a folder of their own, so that a printed command still works once they are removed.
@@ -185,7 +204,7 @@ bool supervise_every_option(const std::string& clpulse, const std::string& simul
       {{}, Expect::promises},
       {{"--wait", "sleep"}, Expect::promises},
       {{"--callbacks", "driver"}, Expect::driver_callbacks},
-      {{"--check"}, Expect::promises_after_flush},
+      {{"check"}, Expect::promises_after_flush},
       {{"--hang-after", std::to_string(job.limit.count() / 2 + 1)}, Expect::promises},
       {{"--summary", "--summary-csv", reports[0], "--csv", reports[1], "--trace", reports[2]},
        Expect::promises},
@@ -194,7 +213,8 @@ bool supervise_every_option(const std::string& clpulse, const std::string& simul
   for (const auto& [words, expect] : options) {
     Command launcher;
     if (!simulated.empty()) launcher = {clpulse, "simulate", simulated, "--"};
-    launcher.insert(launcher.end(), {clpulse, "run"});
+    launcher.push_back(clpulse);
+    if (words != Command{"check"}) launcher.emplace_back("run");
     launcher.insert(launcher.end(), words.begin(), words.end());
     launcher.emplace_back("--");
     job.expect = expect;

@@ -18,6 +18,14 @@ Program program_for(const Job& job, std::uint64_t seed) {
   return program;
 }
 
+void drop_a_dependency(Plan& plan, std::uint64_t seed) {
+  if (plan.needed_dependencies.empty()) return;
+  const auto [step, event] = plan.needed_dependencies[seed % plan.needed_dependencies.size()];
+  std::erase(plan.steps[step].events, event);
+  std::cerr << std::string(kDroppedLine) + "\n  " + describe(plan, event) + "\n  " +
+                   describe(plan, step) + '\n';
+}
+
 }  // namespace
 
 std::vector<std::string> worker_command(const Job& job) {
@@ -35,6 +43,7 @@ std::vector<std::string> worker_command(const Job& job) {
     add("--without", kFeatureNames.at(static_cast<std::size_t>(feature)));
   if (job.repeat != 1) add("--repeat", std::to_string(job.repeat));
   if (job.limit != Job().limit) add("--limit", std::to_string(job.limit.count()));
+  if (job.drops_dependency) words.insert(words.end(), {"--drop-dependency", "0"});
   if (job.print) words.emplace_back("--print");
   words.insert(words.end(), {std::to_string(job.first_seed), std::to_string(job.count)});
   return words;
@@ -47,7 +56,8 @@ void work(const Job& job) {
   if (job.print) std::cout << "  " << device.description << '\n';
   std::deque<std::shared_ptr<void>> recent;
   for (std::uint64_t seed = job.first_seed; seed - job.first_seed < job.count; ++seed) {
-    const Plan plan = make_plan(program_for(job, seed), features, job.expect);
+    Plan plan = make_plan(program_for(job, seed), features, job.expect);
+    if (job.drops_dependency) drop_a_dependency(plan, seed);
     if (job.print) {
       std::cout << describe(plan);
       continue;

@@ -22,6 +22,8 @@ inline constexpr std::array kExpectNames{"promises", "promises-after-flush", "dr
 
 /// The worker writes these lines among the layer's messages, which ties a message to its seed.
 inline constexpr std::string_view kSeedLine = "differential: seed ";
+inline constexpr std::string_view kDroppedLine =
+    "differential: without its dependency on the first, the second races:";
 inline constexpr std::string_view kEndLine = "differential: exiting";
 
 struct Job {
@@ -33,6 +35,7 @@ struct Job {
   Features left_out;  ///< To look past a known fault, or to shrink.
   std::uint64_t repeat = 1;
   std::chrono::seconds limit{10 * kSlowdown};  ///< For one program.
+  bool drops_dependency = false;               ///< One that is needed, if the program has any.
   bool print = false;                          ///< Prints the programs, and does not run them.
 };
 
