@@ -204,21 +204,21 @@ class Checks final : public core::Observer {
     if (ProgramCall* call = ProgramCall::current()) call->activity.set_wait(nullptr);
     if (!options_.tracks_memory()) return;
     if (const auto* note = static_cast<const WaitNote*>(wait.notes.at(slot).get()))
-      retire_operations(note->operations);
+      retire_operations(note->operations, Delay::allowed);
     if (wait.name != "clWaitForEvents") return;
-    for (const core::CommandRef& command : wait.commands) retire_command(*command);
+    for (const core::CommandRef& command : wait.commands) retire_command(*command, Delay::allowed);
   }
 
   cl_int polled(core::Command& command, cl_int status) override {
     if (status >= CL_COMPLETE && options_.finds(Kind::flush) && hides_status(command))
       status = CL_QUEUED;
-    if (status <= CL_COMPLETE) end_revealed(command);
+    if (status <= CL_COMPLETE && options_.tracks_memory()) retire_command(command, Delay::allowed);
     note_poll(command, status);
     return status;
   }
 
   void end_revealed(core::Command& command) override {
-    if (options_.tracks_memory()) retire_command(command);
+    if (options_.tracks_memory()) retire_command(command, Delay::none);
   }
 
   void held_by_library(core::Command& command) override {
@@ -231,7 +231,8 @@ class Checks final : public core::Observer {
 
   void around_callback(core::Command& command, const core::Callback& callback,
                        FunctionRef<void()> run) override {
-    if (callback.trigger == CL_COMPLETE) end_revealed(command);
+    if (callback.trigger == CL_COMPLETE && options_.tracks_memory())
+      retire_command(command, Delay::allowed);
     const RunningCallback running(command, callback);
     run();
   }

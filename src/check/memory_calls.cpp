@@ -56,7 +56,7 @@ void retire_users_of(const AllocationPtr& allocation, Range range) noexcept try 
       return true;
     });
   }
-  retire_operations(users);
+  retire_operations(users, Delay::none);
 } catch (const std::bad_alloc&) {
   return;
 }

@@ -77,6 +77,7 @@ void Order::add(const OperationPtr& operation, QueueOrder& queue,
     queue.last_extended = queue.tails.size();
     tail = &queue.tails.emplace_back();
   }
+  operation->serial = ++added_;
   operation->place = {chain, ++chains_[chain].last};
   *tail = operation;
   if (dependencies.is_barrier && !dependencies.in_order) queue.barrier = operation;

@@ -21,6 +21,7 @@ namespace clpulse::check {
 /// A command. It can outlive the core's record.
 struct Operation {
   Actor actor;
+  std::uint64_t serial = 0;  ///< Among all commands.
   Place place;
   VectorClock after;  ///< The commands of other chains that it follows.
 
@@ -95,6 +96,7 @@ class Order {
   std::function<void(Place)> on_retired_;
   std::vector<Chain> chains_;
   std::vector<std::uint32_t> idle_chains_;  // They were wholly retired, and may be still.
+  std::uint64_t added_ = 0;
   bool has_assumed_ = false;
 };
 

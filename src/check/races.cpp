@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/bursts.hpp"
 #include "check/conflicts.hpp"
 
 namespace clpulse::check {
@@ -141,6 +142,7 @@ void CheckedEnqueue::add_use(Tracker& tracker, const Use& use) {
 }
 
 void CheckedEnqueue::prepare() {
+  const EnqueueInBurst in_burst;
   const EnqueueCall& call = request_.call;
   const Operands operands = call.operands();
   {
@@ -227,14 +229,16 @@ void CheckedEnqueue::finish(cl_int error) {
   start_observations(own_, accepted);
   const bool in_question = !suspects_.empty() || !uses_while_mapped_.empty();
   if (in_question) {
+    const EnqueueInBurst in_burst;
     for (const ObservationPtr& observation : own_) close_observation(observation);
   }
   const bool opens_map = accepted && is_map(request_.call.type) && !uses_.all.empty();
-  if (!in_question && !opens_map && !has_ended) return;
-  const auto tracker = lock_tracker();
-  if (accepted) judge(*tracker);
-  if (opens_map) open_map(*tracker);
-  if (has_ended) tracker->order.retire(*operation_);
+  if (accepted && (in_question || opens_map)) {
+    const auto tracker = lock_tracker();
+    judge(*tracker);
+    if (opens_map) open_map(*tracker);
+  }
+  if (has_ended) retire_operations({&operation_, 1}, Delay::allowed);
 }
 
 std::vector<OperationPtr> newest_operations(const core::Queue& queue) {
@@ -246,21 +250,30 @@ std::vector<OperationPtr> newest_operations(const core::Queue& queue) {
   return tails;
 }
 
-void retire_operations(std::span<const OperationPtr> operations) try {
-  const auto tracker = lock_tracker();
+void retire_operations(std::span<const OperationPtr> operations, Delay delay) try {
+  auto tracker = lock_tracker();
+  const auto is_retired = [&](const OperationPtr& operation) {
+    return tracker->order.is_retired(*operation);
+  };
+  if (std::ranges::all_of(operations, is_retired)) return;
+  if (delay == Delay::allowed && options().finds(Kind::race)) {
+    tracker.unlock();
+    await_end_of_burst(std::ranges::max(operations, {}, &Operation::serial)->serial);
+    tracker.lock();
+  }
   for (const OperationPtr& operation : operations) tracker->order.retire(*operation);
 } catch (const std::bad_alloc&) {
   lock_tracker()->sources = {};  // A report could not be made, and nothing else allocates.
-  retire_operations(operations);
+  retire_operations(operations, Delay::none);
 }
 
-void retire_command(const core::Command& command) try {
+void retire_command(const core::Command& command, Delay delay) try {
   if (command.queue().handle == nullptr) return;
   const CommandNote* note = note_of(command);
-  if (note != nullptr) return retire_operations({&note->operation, 1});
+  if (note != nullptr) return retire_operations({&note->operation, 1}, delay);
   std::vector<OperationPtr> tails = newest_operations(command.queue());
   lock_tracker()->order.note_assumption();
-  retire_operations(tails);
+  retire_operations(tails, delay);
 } catch (const std::bad_alloc&) {
   return;
 }

@@ -51,9 +51,11 @@ class CheckedEnqueue {
 
 /// The queue's commands as they are now, for a wait that begins.
 std::vector<OperationPtr> newest_operations(const core::Queue& queue);
+/// Whether the calling thread may be held up, as bursts.hpp explains.
+enum class Delay : bool { none, allowed };
 /// The program learns that these have ended. They do not throw.
-void retire_operations(std::span<const OperationPtr> operations);
-void retire_command(const core::Command& command);
+void retire_operations(std::span<const OperationPtr> operations, Delay delay);
+void retire_command(const core::Command& command, Delay delay);
 
 /// Gives the verdicts that waited for a user event.
 void judge_unblocked();

@@ -86,10 +86,12 @@ class Planner {
  private:
   struct Facts {
     StepSet ended_at_return;  // Events that the host knows to have ended once the step returns.
-    StepSet ended_at_start;   // Events that have certainly ended when the command starts.
-    StepSet may_wait_for;     // Events that a driver may make it wait for.
-    StepSet users;            // Steps that use its event.
-    std::size_t set_by = 0;   // Of a user event.
+    StepSet
+        seen_at_return;  // More of them, from polls and special reads. Data does not rely on these.
+    StepSet ended_at_start;  // Events that have certainly ended when the command starts.
+    StepSet may_wait_for;    // Events that a driver may make it wait for.
+    StepSet users;           // Steps that use its event.
+    std::size_t set_by = 0;  // Of a user event.
   };
 
   struct QueueFacts {
@@ -115,6 +117,7 @@ class Planner {
       step_.after |= plan_.steps[earlier].after;
       step_.after.set(earlier);
       facts_[now_].ended_at_return |= facts_[earlier].ended_at_return;
+      facts_[now_].seen_at_return |= facts_[earlier].seen_at_return;
     }
   }
 
@@ -293,7 +296,8 @@ class Planner {
         continue;
       const std::vector<std::size_t> all = step_.events;
       std::erase(step_.events, *last);
-      if (!ended_at_start()[*last]) plan_.needed_dependencies.emplace_back(now_, *last);
+      if (!(ended_at_start() | facts_[now_].seen_at_return)[*last])
+        plan_.needed_dependencies.emplace_back(now_, *last);
       step_.events = all;
     }
   }
@@ -364,7 +368,7 @@ class Planner {
     // What has ended by now comes before all that this user event holds.
     std::erase_if(plan_.needed_dependencies, [&](const auto& needed) {
       return facts_[needed.first].may_wait_for[event] &&
-             facts_[now_].ended_at_return[needed.second];
+             (facts_[now_].ended_at_return | facts_[now_].seen_at_return)[needed.second];
     });
     return true;
   }
@@ -438,8 +442,9 @@ class Planner {
     // A poll neither flushes nor synchronizes, and no promise says that the layer flushes for one.
     if (step_.operation == Operation::poll && !flushes_) return false;
     if (step_.operation == Operation::poll) flush_queues_of_events();
-    if (step_.operation == Operation::wait)
-      facts_[now_].ended_at_return |= with_predecessors(listed());
+    Facts& facts = facts_[now_];
+    if (step_.operation == Operation::wait) facts.ended_at_return |= with_predecessors(listed());
+    facts.seen_at_return |= with_predecessors(StepSet().set(step_.events[0]));
     return true;
   }
 
@@ -452,6 +457,8 @@ class Planner {
     if (queue().released_by || (queue().may_wait_for & (unset_ | may_fail_)).any()) return false;
     // It has a user event of its own, which the two rules above do not see.
     follow(all_before(now_));
+    facts_[now_].seen_at_return |=
+        with_predecessors(queue().commands & (in_order() ? ~StepSet() : barriers_));
     if (!has(Feature::order_behind_user_events)) exclusive_.set(now_);
     return true;
   }
