@@ -1,7 +1,8 @@
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 add_executable(clpulse-bench
-  engine/chart.cpp engine/main.cpp engine/race.cpp engine/table.cpp engine/workloads.cpp)
+  engine/chart.cpp engine/check_workloads.cpp engine/main.cpp engine/race.cpp engine/table.cpp
+  engine/workloads.cpp)
 target_link_libraries(clpulse-bench PRIVATE clpulse_rig)
 set_target_properties(clpulse-bench PROPERTIES UNITY_BUILD ON)
 add_dependencies(clpulse-bench clpulse_cli)

@@ -72,7 +72,7 @@ void measure(const std::filesystem::path& folder) {
 
 }  // namespace
 
-int main() try {
+int main() try {  // NOLINT(bugprone-exception-escape)
   std::string folder = std::filesystem::temp_directory_path() / "clpulse-bench-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot create " + folder);
   measure(folder);

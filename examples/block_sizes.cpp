@@ -66,7 +66,7 @@ std::size_t parse_block(const std::string& word) {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) try {  // NOLINT(bugprone-exception-escape)
   std::vector<std::size_t> blocks;
   for (int i = 1; i < argc; ++i) blocks.push_back(parse_block(argv[i]));
   if (blocks.empty()) blocks = {16, 64, 256, 1024};

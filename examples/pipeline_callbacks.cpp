@@ -54,7 +54,7 @@ class Slot {
 
 }  // namespace
 
-int main() try {
+int main() try {  // NOLINT(bugprone-exception-escape)
   const cl::Program program("kernel void twice(global uint* x) { x[get_global_id(0)] *= 2; }");
   program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
   Slot even(program);

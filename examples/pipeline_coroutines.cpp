@@ -47,7 +47,7 @@ Task run_slot(cl::Kernel kernel, cl_uint first) {
 
 }  // namespace
 
-int main() try {
+int main() try {  // NOLINT(bugprone-exception-escape)
   const cl::Program program("kernel void twice(global uint* x) { x[get_global_id(0)] *= 2; }");
   program.build("");  // CLHPP's default is -cl-std=CL2.0, which some drivers refuse.
   Task even = run_slot(cl::Kernel(program, "twice"), 0);

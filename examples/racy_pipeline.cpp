@@ -8,7 +8,7 @@
 #include <iostream>
 #include <string_view>
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) try {  // NOLINT(bugprone-exception-escape)
   const bool fixed = argc > 1 && std::string_view(argv[1]) == "fixed";
   const cl::Program program(
       "kernel void square(global uint* data) { data[get_global_id(0)] *= data[get_global_id(0)]; "

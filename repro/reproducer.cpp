@@ -70,7 +70,7 @@ int reproduce(double seconds) {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) try {  // NOLINT(bugprone-exception-escape)
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   char* rest = nullptr;
   const double seconds = argc > 1 ? std::strtod(argv[1], &rest) : 5;

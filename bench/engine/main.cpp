@@ -228,12 +228,37 @@ class Groups {
                  .result = with - without,
                  .target = 128};
     });
-    print_for(endurance, [](const Contender& one) {
-      return Row{.work = "Heap growth from 100,000 to 1,000,000 commands",
-                 .result = one.figures.at("growth").at(0),
-                 .unit = " kB",
-                 .target = 100};
-    });
+    print_growth("Heap growth from 100,000 to 1,000,000 commands", endurance);
+  }
+
+  void checks() {
+    const auto checked = [](const Words& workload) {
+      return Contender{clpulse({"check"}), workload, "no findings"};
+    };
+    const Schedule schedule{.processes = 10, .turns = 4, .warm_up = true};
+    for (const auto& [work, workload, target] :
+         {std::tuple{"tiny kernels", Words{"stream", "none"}, 3.0},
+          {"a pipeline of 16 MB buffers on two queues", {"pipeline"}, 1.5}}) {
+      Contender bare{{}, workload};
+      Contender ours = checked(workload);
+      race({&bare, &ours}, schedule);
+      print_ratio(std::string("`check`: ") + work, ours, bare, schedule, target);
+    }
+    for (const auto& [work, more, fewer] :
+         {std::tuple{"queues", Words{"spread", "1000", "1000"}, Words{"spread", "10", "1000"}},
+          {"buffers", {"spread", "10", "1000"}, {"spread", "10", "10"}}}) {
+      Contender many = checked(more);
+      Contender few = checked(fewer);
+      Contender bare_many{{}, more};
+      Contender bare_few{{}, fewer};
+      const Schedule alone{.processes = 5, .turns = 4, .warm_up = true, .one_core = true};
+      race({&many, &few, &bare_many, &bare_few}, alone);
+      print_ratio(fmt::format("`check`: 1,000 {}, against 10", work), many, few, alone, 1.5);
+      print_ratio("The same for bare POCL", bare_many, bare_few, alone, {});
+    }
+    Contender crossing = checked({"crossing"});
+    race({&crossing}, {});
+    print_growth("`check`: heap growth from 100,000 to 1,000,000 commands", crossing);
   }
 
   void reports() {
@@ -264,6 +289,13 @@ class Groups {
                  .result = median(one.figures.at("cpu")),
                  .unit = "%",
                  .target = target};
+    });
+  }
+
+  static void print_growth(const std::string& work, const Contender& ours) {
+    print_for(ours, [&](const Contender& one) {
+      return Row{
+          .work = work, .result = one.figures.at("growth").at(0), .unit = " kB", .target = 100};
     });
   }
 
@@ -313,6 +345,7 @@ void measure(const Words& arguments) {
       {"growth", [&] { groups.growth(); }},
       {"unrelated", [&] { groups.unrelated(); }},
       {"memory", [&] { groups.memory(); }},
+      {"checks", [&] { groups.checks(); }},
       {"reports", [&] { groups.reports(); }}};
   std::string usage =
       "usage: clpulse-bench [--chart FILE.svg] [--cliloader PATH] [--baseline CLPULSE] [GROUP...]\n"

@@ -10,6 +10,8 @@
 
 #include "common/guarded.hpp"
 #include "engine/baseline_poller.hpp"
+#include "engine/check_workloads.hpp"
+#include "engine/stage.hpp"
 #include "statistics.hpp"
 
 namespace clpulse::bench {
@@ -18,30 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 using doctor::Held;
 using doctor::ok;
-using doctor::Rig;
-using Arguments = std::vector<std::string>;
-
-// What lasts from turn to turn.
-struct Stage {
-  Stage(cl_device_id device, Arguments its_arguments)
-      : rig(device), arguments(std::move(its_arguments)) {}
-
-  cl_command_queue queue(std::size_t index = 0, cl_command_queue_properties properties = 0) {
-    while (queues.size() <= index) queues.push_back(rig.queue(properties));
-    return queues[index];
-  }
-
-  Rig rig;
-  const Arguments arguments;
-  std::vector<cl_command_queue> queues;
-};
-
-double microseconds_on(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return static_cast<double>(time.tv_sec) * 1e6 + static_cast<double>(time.tv_nsec) / 1e3;
-}
-double now() { return microseconds_on(CLOCK_MONOTONIC); }
 
 struct Stopwatch {
   double wall_start = now();
@@ -103,12 +81,6 @@ cl_event enqueue_sleep(cl_command_queue queue, double length, std::atomic<double
   ok(clEnqueueNativeKernel(queue, body, &nap, sizeof nap, 0, nullptr, nullptr, 0, nullptr, &event),
      "clEnqueueNativeKernel");
   return event;
-}
-
-void launch(cl_command_queue queue, cl_kernel kernel, cl_event* event) {
-  const std::size_t size = 1;
-  ok(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &size, &size, 0, nullptr, event),
-     "clEnqueueNDRangeKernel");
 }
 
 // stream callbacks|none: microseconds for each command, in bursts that end with clFinish.
@@ -287,11 +259,6 @@ Figures idling(Stage& stage) {
   return {{"cpu", cpu}, {"wakeups", static_cast<double>(sleeps_so_far() - before)}};
 }
 
-double heap_bytes() {
-  const auto heap = mallinfo2();
-  return static_cast<double>(heap.uordblks + heap.hblkhd);
-}
-
 // backlog callbacks|none SIZE QUEUES TOTAL: for each command, the bytes while all are pending, and
 // the microseconds from its enqueue to its callback.
 Figures backlog(Stage& stage) {
@@ -386,10 +353,11 @@ std::vector<std::string> scatter_heap() {
 
 void serve_workload(const Arguments& arguments, const std::function<void(const Turn&)>& serve) {
   const std::map<std::string, Figures (*)(Stage&)> workloads{
-      {"stream", stream},    {"reported", reported},   {"round-trips", round_trips},
-      {"delays", delays},    {"finishes", finishes},   {"idling", idling},
-      {"backlog", backlog},  {"endurance", endurance}, {"unrelated", unrelated},
-      {"followed", followed}};
+      {"stream", stream},     {"reported", reported},   {"round-trips", round_trips},
+      {"delays", delays},     {"finishes", finishes},   {"idling", idling},
+      {"backlog", backlog},   {"endurance", endurance}, {"unrelated", unrelated},
+      {"followed", followed}, {"pipeline", pipeline},   {"spread", spread},
+      {"crossing", crossing}};
   const std::vector<std::string> clutter = scatter_heap();
   const std::vector<cl_device_id> devices = doctor::all_devices();
   if (devices.empty()) throw std::runtime_error("no OpenCL device; install pocl-opencl-icd");

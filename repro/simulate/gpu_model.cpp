@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -247,9 +249,10 @@ void Call::deliver(const CommandPtr& command) {
   std::vector<Command::Callback> callbacks = std::exchange(command->callbacks, {});
   if (callbacks.empty()) return;
   if (model_.habits.callbacks_form_a_stack) std::ranges::reverse(callbacks);
-  std::ranges::stable_sort(callbacks, std::greater(), &Command::Callback::trigger);
-  auto run = [command, status, callbacks] {
-    for (const auto& [trigger, notify, data] : callbacks) {
+  std::multimap<cl_int, Command::Callback, std::greater<>> in_order;
+  for (const Command::Callback& callback : callbacks) in_order.emplace(callback.trigger, callback);
+  auto run = [command, status, in_order] {
+    for (const auto& [trigger, notify, data] : std::views::values(in_order)) {
       notify(command->handle, status < 0 ? status : trigger, data);
       Call().release(command);
     }

@@ -205,8 +205,9 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
 }
 
 bool Poller::needs_query(const Watch& watch) const {
-  return !watch.ended() && watch.hint != Watch::Hint::complete &&
-         !(awaiting_hints_ && watch.hint == Watch::Hint::armed && !watch.has_early);
+  const bool hint_will_tell =
+      awaiting_hints_ && watch.hint == Watch::Hint::armed && !watch.has_early;
+  return !watch.ended() && watch.hint != Watch::Hint::complete && !hint_will_tell;
 }
 
 void Poller::query(Locked& state, bool until_pending) {
