@@ -23,15 +23,18 @@ void release_memory(Command& command) {
   });
 }
 
-// Those that waited for a user event only through this one no longer do.
-void stop_holding(Command& first) {
+// Those that waited for a user event only through this one no longer do. Returns them.
+std::vector<CommandPtr> stop_holding(Command& first) {
+  std::vector<CommandPtr> released;
   for (std::vector<CommandPtr> freed = std::exchange(first.holds, {}); !freed.empty();) {
     const CommandPtr next = std::move(freed.back());
     freed.pop_back();
     if (--next->held_by != 0) continue;
     freed.insert(freed.end(), next->holds.begin(), next->holds.end());
     next->holds.clear();
+    released.push_back(next);
   }
+  return released;
 }
 
 }  // namespace
@@ -287,10 +290,10 @@ void Call::spin_for_callbacks() {
 
 void Call::set_user_event(const CommandPtr& event, cl_int status) {
   event->outcome = status;
-  stop_holding(*event);
+  std::vector<CommandPtr> released = stop_holding(*event);
   free_dependents(*event, false);
   complete(event);
-  need({});
+  if (model_.habits.starts_when_needed) give_turns(std::move(released));
 }
 
 void Call::add_callback(const CommandPtr& command, const Command::Callback& callback) {

@@ -160,8 +160,7 @@ struct Model {
   // Where commands start when needed.
   std::uint64_t enqueued = 0;
   std::deque<std::weak_ptr<Command>> recent;
-  std::vector<CommandPtr> needed;  ///< And have no turn yet.
-  std::deque<CommandPtr> turns;    ///< The first is running.
+  std::deque<CommandPtr> turns;  ///< The first is running.
   std::mt19937_64 random;
   Instant last_activity;
   bool has_idle_thread = false;
@@ -211,7 +210,7 @@ class Call {
   void spin_for_callbacks();
   void put_off(const CommandPtr& command);
   void note_flushed(const std::vector<CommandPtr>& commands);
-  void give_turns();
+  void give_turns(std::vector<CommandPtr> candidates);
   void end_turn();
   void run_when_idle();
 

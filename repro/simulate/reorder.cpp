@@ -38,22 +38,26 @@ void Call::put_off(const CommandPtr& command) {
 
 void Call::need(std::vector<CommandPtr> commands) {
   if (!model_.habits.starts_when_needed) return;
+  std::vector<CommandPtr> newly_needed;
   while (!commands.empty()) {
     const CommandPtr command = std::move(commands.back());
     commands.pop_back();
     if (command == nullptr || command->queue == nullptr || std::exchange(command->needed, true))
       continue;
-    model_.needed.push_back(command);
+    newly_needed.push_back(command);
     for (const std::weak_ptr<Command>& earlier : command->dependencies)
       commands.push_back(earlier.lock());
   }
-  give_turns();
+  give_turns(std::move(newly_needed));
 }
 
-void Call::give_turns() {
-  std::ranges::sort(model_.needed, {}, &Command::overall_number);
+// One that is held by a user event is a candidate again when that is set.
+void Call::give_turns(std::vector<CommandPtr> candidates) {
+  std::erase_if(candidates,
+                [](const CommandPtr& command) { return !command->needed || command->has_turn; });
+  std::ranges::sort(candidates, {}, &Command::overall_number);
   std::vector<CommandPtr> free;
-  for (const CommandPtr& command : model_.needed) {
+  for (const CommandPtr& command : candidates) {
     command->ahead = std::ranges::count_if(command->dependencies, has_no_turn);
     if (command->ahead == 0 && command->held_by == 0) free.push_back(command);
   }
@@ -67,7 +71,6 @@ void Call::give_turns() {
         free.push_back(later.command);
     }
   }
-  std::erase_if(model_.needed, [](const CommandPtr& command) { return command->has_turn; });
   if (!model_.turns.empty()) start_if_ready(CommandPtr(model_.turns.front()));
 }
 

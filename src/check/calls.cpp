@@ -45,7 +45,8 @@ cl_int ProgramCall::admit(std::span<const Handles> arguments) {
 
 void ProgramCall::finish(Handles result, cl_int error) try {
   if (error != CL_SUCCESS && options().strict) report_error(error);
-  if (result.type != Handles::Type::none && options().tracks_handles()) note_created(result);
+  if (result.type == Handles::Type::none || !options().tracks_handles()) return;
+  shares_result_early ? stop_counting(result.value) : note_created(result);
 } catch (const std::bad_alloc&) {
   return;
 }

@@ -32,6 +32,8 @@ class ProgramCall {
 
   const std::string_view name;
   Activity activity;
+  /// A callback may retain or release the new object before the call returns it.
+  bool shares_result_early = false;
 
  private:
   const Site* site();

@@ -176,7 +176,9 @@ class Checks final : public core::Observer {
   }
 
   void setting_user_event(core::Command& /*event*/, cl_int status) override {
-    if (status < 0) note_failing_user_event();
+    if (status >= 0) return;
+    note_failing_user_event();
+    if (options_.tracks_memory()) note_early_return();
   }
 
   void user_event_set(core::Command& /*event*/, Instant /*began*/) override {
@@ -206,6 +208,12 @@ class Checks final : public core::Observer {
     if (const auto* note = static_cast<const WaitNote*>(wait.notes.at(slot).get()))
       retire_operations(note->operations, Delay::allowed);
     if (wait.name != "clWaitForEvents") return;
+    const auto has_failed = [](const core::CommandRef& command) {
+      const core::Locked state = core::lock();
+      return command->status < 0;
+    };
+    if (wait.commands.size() > 1 && std::ranges::any_of(wait.commands, has_failed))
+      note_early_return();
     for (const core::CommandRef& command : wait.commands) retire_command(*command, Delay::allowed);
   }
 

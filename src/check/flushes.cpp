@@ -50,6 +50,7 @@ struct Holding {
   Trial trial;
   std::deque<std::pair<CommandRef, core::Callback>> callbacks;
   std::size_t polls = 0;
+  Instant last_poll = steady_now();
   CommandRef polled;
   bool is_decided = false;
 };
@@ -343,12 +344,13 @@ bool hides_status(Command& command) {
   if (trial.helped) return false;
   ++holding.polls;
   const Instant now = steady_now();
+  const Instant previous_poll = std::exchange(holding.last_poll, now);
   if (now + kLeastDelay / 2 < trial.gives_way_at) trial.is_valid = true;
   if (now < trial.gives_way_at && state->evidence[waiter.site].trials < kMostTrials) return true;
   if (holding.polls < kLeastPolls) holding.is_decided = true;
   ++state->evidence[waiter.site].trials;
   trial.helped = core::share(command);
-  trial.gave_way = now;
+  trial.gave_way = previous_poll;  // Any moment since then would have given this answer.
   return false;
 }
 

@@ -117,7 +117,15 @@ void note_created(Handles made) noexcept try {
   if (made.value == nullptr) return;
   const bool may_leak = options().strict && made.type != HandleType::event;
   const Actor maker = may_leak ? ProgramCall::actor() : Actor{};
-  handle_table()->records[made.value] = {.type = made.type, .call = maker.name, .site = maker.site};
+  const auto table = handle_table();
+  const auto [entry, is_new] = table->records.try_emplace(made.value);
+  HandleRecord& record = entry->second;
+  // Making a device's default queue again returns the same one, retained.
+  const bool is_again = !is_new && made.type == HandleType::queue && record.type == made.type;
+  record = {.type = made.type,
+            .references = is_again ? record.references + 1 : 1,
+            .call = maker.name,
+            .site = maker.site};
 } catch (const std::bad_alloc&) {
   stop_counting(made.value);
 }

@@ -175,10 +175,15 @@ class HangFinder {
   std::unordered_map<const Command*, std::size_t> hang_of_root_;
 };
 
-// A call that is stuck in a serialized driver would keep this thread out too.
+// What is stuck must not keep this thread waiting too, as in a serialized driver.
+bool may_ask_driver(const Command& command) {
+  const Locked state = core::lock();
+  return !command.queue().serialized && !command.queue().may_block;
+}
+
 std::string_view state_of(const Command& command) {
-  return status_name(command.queue().serialized ? known_status(command)
-                                                : core::status_of(command.event));
+  return status_name(may_ask_driver(command) ? core::status_of(command.event)
+                                             : known_status(command));
 }
 
 std::string cause_of(const Hang& hang) {
@@ -292,7 +297,7 @@ bool report_hangs(const Stall& stall, const std::vector<Stuck>& stuck) {
   // The poller may not have seen the end yet.
   std::erase_if(hangs, [](const Hang& hang) {
     const Command& command = *hang.chain.front();
-    return hang.waiters.empty() && !command.queue().serialized &&
+    return hang.waiters.empty() && may_ask_driver(command) &&
            core::status_of(command.event) <= CL_COMPLETE;
   });
   for (const Hang& hang : hangs) report(hang);

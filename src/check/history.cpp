@@ -28,12 +28,13 @@ AccessHistory::Index& AccessHistory::index_for(const Access& access) {
   return access.is_writer() ? writes_ : access.mode == Access::Mode::read ? reads_ : arguments_;
 }
 
-void AccessHistory::put(const AccessPtr& access) {
-  index_for(*access).put(indexed_range(*access), tag_of(*access), {access, ++added_});
+AccessPtr AccessHistory::put(const AccessPtr& access) {
+  return index_for(*access).put(indexed_range(*access), tag_of(*access), {access, ++added_}).access;
 }
 
 void AccessHistory::add(const AccessPtr& access, const Order& order,
-                        FunctionRef<void(const AccessPtr&)> unordered) {
+                        FunctionRef<void(const AccessPtr&)> unordered,
+                        FunctionRef<void(AccessPtr)> displaced) {
   const Operation& operation = *access->operation;
   const bool overwrites = access->mode == Access::Mode::write && !operation.blocked;
   const auto search = [&](Index& index, std::size_t visits_left) {
@@ -44,7 +45,10 @@ void AccessHistory::add(const AccessPtr& access, const Order& order,
       if (earlier.operation.get() == &operation) return Visit::keep;
       if (order.precedes(*earlier.operation, operation)) {
         // Whatever races with that one races with this one too.
-        if (overwrites && access->region.covers(earlier.region)) return Visit::erase;
+        if (overwrites && access->region.covers(earlier.region)) {
+          displaced(entry.access);
+          return Visit::erase;
+        }
       } else if (first_shared_run(earlier.region, access->region)) {
         unordered(entry.access);
         if (--unordered_left == 0) return Visit::stop;
@@ -58,19 +62,28 @@ void AccessHistory::add(const AccessPtr& access, const Order& order,
   search(arguments_, visits);
   if (access->mode != Access::Mode::read) search(reads_, visits);
   make_room(index_for(*access), order);
-  put(access);
+  if (AccessPtr replaced = put(access)) displaced(std::move(replaced));
 }
 
 void AccessHistory::note_change(const AccessPtr& access) {
   if (writes_.size() < 2 * kMostEntries) put(access);
 }
 
-void AccessHistory::make_room(Index& index, const Order& order) const {
+void AccessHistory::make_room(Index& index, const Order& order) {
   if (index.size() < kMostEntries) return;
   index.erase_if([&](const Entry& entry) { return order.is_over(*entry.access->operation); });
   const std::size_t before = index.size();
   if (before < kMostEntries / 2) return;
-  index.erase_if([&](const Entry& entry) { return entry.age + kMostEntries / 2 <= added_; });
+  std::erase_if(forgotten_writers_,
+                [&](const auto& entry) { return order.is_over(*entry.second->operation); });
+  index.erase_if([&](const Entry& entry) {
+    if (entry.age + kMostEntries / 2 > added_) return false;
+    if (&index == &reads_) return true;
+    const Place place = entry.access->operation->place;
+    AccessPtr& newest = forgotten_writers_[place.chain];
+    if (newest == nullptr || newest->operation->place.number < place.number) newest = entry.access;
+    return true;
+  });
   count_unchecked(Unchecked::forgotten_command, before - index.size());
 }
 
@@ -78,15 +91,20 @@ void AccessHistory::for_each_possible_writer(Range range, FunctionRef<bool(const
   const auto each = [&](const Entry& entry) {
     return visit(*entry.access) ? Visit::keep : Visit::stop;
   };
-  if (writes_.for_each_overlapping(range, each)) arguments_.for_each_overlapping(range, each);
+  if (!writes_.for_each_overlapping(range, each) || !arguments_.for_each_overlapping(range, each))
+    return;
+  for (const auto& [chain, writer] : forgotten_writers_) {
+    if (!visit(*writer)) return;
+  }
 }
 
 void AccessHistory::for_each(Range range, FunctionRef<bool(const Access&)> visit) {
-  bool going_on = true;
-  for_each_possible_writer(range, [&](const Access& access) { return going_on = visit(access); });
-  if (!going_on) return;
-  reads_.for_each_overlapping(
-      range, [&](const Entry& entry) { return visit(*entry.access) ? Visit::keep : Visit::stop; });
+  const auto each = [&](const Entry& entry) {
+    return visit(*entry.access) ? Visit::keep : Visit::stop;
+  };
+  for (Index* index : {&writes_, &arguments_, &reads_}) {
+    if (!index->for_each_overlapping(range, each)) return;
+  }
 }
 
 void AccessHistory::forget(Range range) {

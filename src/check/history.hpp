@@ -1,6 +1,8 @@
 // The accesses to one address space that a later command could race with.
 #pragma once
 
+#include <map>
+
 #include "check/access.hpp"
 #include "check/range_index.hpp"
 
@@ -13,15 +15,17 @@ namespace clpulse::check {
 class AccessHistory {
  public:
   /// Adds the access, and visits earlier ones that overlap it with no order, unless both only
-  /// read. Where there are many such, it visits a few.
+  /// read. Where there are many such, it visits a few. `displaced` gets those that this one stands
+  /// for.
   void add(const AccessPtr& access, const Order& order,
-           FunctionRef<void(const AccessPtr&)> unordered);
+           FunctionRef<void(const AccessPtr&)> unordered, FunctionRef<void(AccessPtr)> displaced);
+  void restore(const AccessPtr& displaced) { put(displaced); }
   /// An argument has been seen to be written.
   void note_change(const AccessPtr& access);
 
   /// Those that overlap the range, retired or not, until `visit` returns false.
   void for_each(Range range, FunctionRef<bool(const Access&)> visit);
-  /// The same for all but reads.
+  /// The same for all but reads, and also the newest write that each chain has had forgotten.
   void for_each_possible_writer(Range range, FunctionRef<bool(const Access&)> visit);
   void forget(Range range);
 
@@ -33,12 +37,13 @@ class AccessHistory {
   using Index = RangeIndex<Entry>;
 
   Index& index_for(const Access& access);
-  void put(const AccessPtr& access);
-  void make_room(Index& index, const Order& order) const;
+  AccessPtr put(const AccessPtr& access);
+  void make_room(Index& index, const Order& order);
 
   Index writes_;
   Index reads_;
-  Index arguments_;  // That are not known to be written.
+  Index arguments_;                                       // That are not known to be written.
+  std::map<std::uint32_t, AccessPtr> forgotten_writers_;  // By chain.
   std::uint64_t added_ = 0;
 };
 

@@ -44,13 +44,21 @@ Range body_of(std::string_view source, std::string_view function) {
   return {};
 }
 
+// A structure's fields may each have a writer, so only built-in types count for more than a byte.
 std::size_t element_size_of(std::string_view type) {
-  constexpr std::array<std::pair<std::string_view, std::size_t>, 5> kSizes{
-      {{"char", 1}, {"short", 2}, {"half", 2}, {"long", 8}, {"double", 8}}};
-  for (const auto& [name, size] : kSizes) {
-    if (type.find(name) != std::string_view::npos) return size;
-  }
-  return 4;
+  constexpr std::array<std::pair<std::string_view, std::size_t>, 9> kSizes{{{"short", 2},
+                                                                            {"ushort", 2},
+                                                                            {"half", 2},
+                                                                            {"int", 4},
+                                                                            {"uint", 4},
+                                                                            {"float", 4},
+                                                                            {"long", 8},
+                                                                            {"ulong", 8},
+                                                                            {"double", 8}}};
+  const std::string_view scalar = type.substr(0, type.find_last_not_of("0123456789* ") + 1);
+  const auto* found =
+      std::ranges::find(kSizes, scalar, [](const auto& entry) { return entry.first; });
+  return found != kSizes.end() ? found->second : 1;
 }
 
 KernelFunction::Parameter describe_parameter(cl_kernel kernel, cl_uint index) {

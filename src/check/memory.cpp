@@ -61,9 +61,10 @@ ObjectFacts facts_of(cl_mem object) {
 AllocationPtr MemoryMap::new_allocation(std::string_view type, const void* host_pointer,
                                         std::size_t size) {
   const std::uint64_t begin = address_of(host_pointer);
-  return std::make_shared<Allocation>(Allocation{
-      .name = {type, ++made_[type], {begin, begin + size}},
-      .history = host_pointer != nullptr ? host_history_ : std::make_shared<AccessHistory>()});
+  auto allocation = std::make_shared<Allocation>();
+  allocation->name = {type, ++made_[type], {begin, begin + size}};
+  allocation->history = host_pointer != nullptr ? host_history_ : std::make_shared<AccessHistory>();
+  return allocation;
 }
 
 void MemoryMap::add_object(const ObjectFacts& facts) {

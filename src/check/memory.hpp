@@ -30,6 +30,8 @@ struct Allocation {
   std::vector<OpenMap> open_maps;
   std::size_t objects = 0;  ///< That the program holds: it, its sub-buffers and images of it.
   bool freed = false;
+  /// A snapshot gave up on a read that the driver may still make.
+  std::atomic<bool> may_be_read = false;
 };
 using AllocationPtr = std::shared_ptr<Allocation>;
 

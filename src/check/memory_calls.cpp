@@ -120,6 +120,7 @@ void note_last_release(cl_mem object) noexcept try {
 
 void note_allocation(const void* pointer, std::size_t size, Allocation::Sharing sharing,
                      std::string_view type) noexcept try {
+  if (sharing == Allocation::Sharing::fine_with_atomics) note_memory_with_atomics();
   if (pointer != nullptr && size != 0)
     lock_tracker()->memory.add_allocation(pointer, size, sharing, type);
 } catch (const std::bad_alloc&) {
@@ -152,7 +153,7 @@ bool note_free(const void* pointer, bool waits) noexcept try {
   const auto is_closed = [](const ObservationPtr& observation) {
     return observation->state == Observation::State::closed;
   };
-  return !is_in_use && std::ranges::all_of(held, is_closed);
+  return !is_in_use && !freed->may_be_read && std::ranges::all_of(held, is_closed);
 } catch (const std::bad_alloc&) {
   return true;
 }

@@ -84,6 +84,13 @@ bool claim(Observation& observation) {
   return claimed;
 }
 
+// On a CPU, programs get away with writing or freeing such memory once they have waited.
+bool is_the_hosts_again(const Tracker& tracker, const Use& use) {
+  return tracker.memory.is_on_host(use.location.allocation) &&
+         use.location.allocation->sharing != Allocation::Sharing::device_only &&
+         tracker.order.is_retired(*use.access->operation);
+}
+
 void record_footprint(Observation& observation, std::span<const char> after) {
   const Use& use = observation.use;
   Access& access = *use.access;
@@ -92,12 +99,7 @@ void record_footprint(Observation& observation, std::span<const char> after) {
       access.region, std::span(observation.before.get(), after.size()), after,
       image ? image->pixel_size : access.function->parameter(access.argument).element_size);
   const auto tracker = lock_tracker();
-  // On a CPU, programs get away with writing such memory directly once they have waited.
-  const bool host_may_have_written =
-      tracker->memory.is_on_host(use.location.allocation) &&
-      use.location.allocation->sharing != Allocation::Sharing::device_only &&
-      tracker->order.is_retired(*access.operation);
-  if (observation.spoiled || host_may_have_written || access.operation->is_void) return;
+  if (observation.spoiled || is_the_hosts_again(*tracker, use) || access.operation->is_void) return;
   access.changed = std::move(changed);
   if (observation.teaches) access.function->learn(access, use.signature);
   access.expected = Access::Expected::nothing;
@@ -176,6 +178,7 @@ void start_observations(const Observations& planned, bool accepted) {
 
 void close_observation(const ObservationPtr& observation) {
   if (!claim(*observation)) return;
+  if (is_the_hosts_again(*lock_tracker(), observation->use)) observation->spoiled = true;
   try {
     if (!observation->spoiled && await_operation(*observation->use.access->operation)) {
       if (const std::unique_ptr<char[]> after = observation->source->read())

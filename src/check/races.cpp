@@ -12,9 +12,11 @@ constexpr std::size_t kMostUndecided = 1024;
 constexpr std::size_t kMostOpenMaps = 256;
 constexpr Range kAllMemory{0, UINT64_MAX};
 
-struct QueueNote : core::Note, QueueOrder {};
+struct QueueNote : core::Note, QueueOrder {
+  OperationPtr newest;
+};
 
-QueueOrder& order_of(Tracker& /*tracker*/, const core::Queue& queue) {
+QueueNote& order_of(Tracker& /*tracker*/, const core::Queue& queue) {
   std::unique_ptr<core::Note>& note = queue.notes.at(options().slot);
   if (note == nullptr) note = std::make_unique<QueueNote>();
   return static_cast<QueueNote&>(*note);
@@ -82,7 +84,13 @@ void CheckedEnqueue::take_place(Tracker& tracker) {
   std::vector<OperationPtr> listed;
   for (const core::CommandRef& command : request_.wait_list)
     add_operations_of(tracker, *command, listed);
-  tracker.order.add(operation_, order_of(tracker, request_.queue),
+  QueueNote& queue = order_of(tracker, request_.queue);
+  // Another thread's command has its place, but may yet reach the driver after this one.
+  if (const Operation* newest = queue.newest.get();
+      newest != nullptr && newest->event == nullptr && !newest->ended)
+    tracker.order.note_assumption();
+  queue.newest = operation_;
+  tracker.order.add(operation_, queue,
                     {.listed = listed,
                      .in_order = request_.queue.ordered,
                      .follows_queue = is_marker(type) && request_.wait_list.empty(),
@@ -136,8 +144,9 @@ void CheckedEnqueue::add_use(Tracker& tracker, const Use& use) {
     if (!ordered || access.mode != Access::Mode::read) to_close_.push_back(observation);
   }
   AccessHistory& history = tracker.memory.history_of(allocation);
-  history.add(use.access, tracker.order,
-              [&](const AccessPtr& earlier) { suspect(earlier, use.access); });
+  history.add(
+      use.access, tracker.order, [&](const AccessPtr& earlier) { suspect(earlier, use.access); },
+      [&](AccessPtr earlier) { displaced_.emplace_back(allocation, std::move(earlier)); });
   if (access.kind == Kind::lifetime) history.forget(range);  // The address can now be anything's.
 }
 
@@ -220,11 +229,23 @@ void CheckedEnqueue::open_map(Tracker& /*tracker*/) {
   maps.push_back({request_.call.operands().target.address, use.access});
 }
 
+void CheckedEnqueue::withdraw() {
+  const auto tracker = lock_tracker();
+  operation_->is_void = true;
+  for (const auto& [allocation, access] : displaced_) {
+    if (allocation == nullptr || !allocation->freed)
+      tracker->memory.history_of(allocation).restore(access);
+  }
+}
+
 void CheckedEnqueue::finish(cl_int error) {
   const bool accepted = error == CL_SUCCESS;
   const bool has_ended = request_.call.asked.blocking != CL_FALSE &&
                          (accepted || error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-  if (!accepted) operation_->is_void = true;
+  if (!accepted) withdraw();
+  // A driver may copy a write's data aside, and return before it or the commands ahead have run.
+  if (has_ended && (!accepted || (is_write(request_.call.type) && !check::has_ended(*operation_))))
+    note_early_return();
   if (!accepted || has_ended) operation_->blocked = false;
   start_observations(own_, accepted);
   const bool in_question = !suspects_.empty() || !uses_while_mapped_.empty();
@@ -277,6 +298,8 @@ void retire_command(const core::Command& command, Delay delay) try {
 } catch (const std::bad_alloc&) {
   return;
 }
+
+void note_early_return() { lock_tracker()->order.note_assumption(); }
 
 void judge_unblocked() {
   const auto tracker = lock_tracker();

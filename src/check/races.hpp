@@ -36,6 +36,7 @@ class CheckedEnqueue {
   void take_place(Tracker& tracker);
   void add_use(Tracker& tracker, const Use& use);
   void suspect(const AccessPtr& earlier, const AccessPtr& own);
+  void withdraw();
   void judge(Tracker& tracker);
   void open_map(Tracker& tracker);
 
@@ -44,6 +45,8 @@ class CheckedEnqueue {
   Uses uses_;
   std::vector<Suspect> suspects_;
   std::vector<std::pair<AccessPtr, AccessPtr>> uses_while_mapped_;
+  /// What this command stands for in the histories, unless the driver refuses it.
+  std::vector<std::pair<AllocationPtr, AccessPtr>> displaced_;
   Observations to_close_;
   Observations to_abandon_;
   Observations own_;
@@ -56,6 +59,9 @@ enum class Delay : bool { none, allowed };
 /// The program learns that these have ended. They do not throw.
 void retire_operations(std::span<const OperationPtr> operations, Delay delay);
 void retire_command(const core::Command& command, Delay delay);
+
+/// From now on, a wait may return before all that it waited for has ended.
+void note_early_return();
 
 /// Gives the verdicts that waited for a user event.
 void judge_unblocked();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "check/region.hpp"
 
@@ -20,11 +21,12 @@ class RangeIndex {
  public:
   std::size_t size() const { return entries_.size(); }
 
-  /// It replaces an entry with the same range and tag. The range must not be empty.
-  void put(Range range, std::uint64_t tag, Value value) {
+  /// It replaces an entry with the same range and tag, and returns that or `Value()`. The range
+  /// must not be empty.
+  Value put(Range range, std::uint64_t tag, Value value) {
     const Key key = key_of(range, tag);
     magnitudes_ |= std::uint64_t{1} << std::get<0>(key);
-    entries_.insert_or_assign(key, std::move(value));
+    return std::exchange(entries_[key], std::move(value));
   }
 
   void erase(Range range, std::uint64_t tag) { entries_.erase(key_of(range, tag)); }

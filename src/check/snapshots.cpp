@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 constexpr Duration kFirstPatience = 2s;
 constexpr unsigned kMostTimeouts = 8;
 std::atomic<unsigned> timeouts = 0;
+std::atomic<bool> kernels_may_wait_for_host = false;
 
 // Empty if the record has gone, which it does only after the command's end.
 core::CommandRef command_of(const Operation& operation) {
@@ -25,6 +26,13 @@ core::CommandRef command_of(const Operation& operation) {
   return announced && note_of(*command)->operation.get() == &operation
              ? core::CommandRef(state, *command)
              : core::CommandRef();
+}
+
+// Some drivers answer a query only after the queue's later kernels, which may wait for the host.
+bool must_not_query(const core::Command& command) {
+  if (!kernels_may_wait_for_host) return false;
+  const core::Locked state = core::lock();
+  return command.queue().may_block;
 }
 
 // True if it completed.
@@ -40,6 +48,8 @@ bool await_command(core::Command& command) {
 }
 
 }  // namespace
+
+void note_memory_with_atomics() { kernels_may_wait_for_host = true; }
 
 bool can_take_snapshots() { return timeouts < kMostTimeouts; }
 
@@ -67,6 +77,7 @@ bool await_operation(const Operation& operation) {
     return false;
   if (operation.ended || operation.is_void) return true;
   const core::CommandRef command = command_of(operation);
+  if (command && must_not_query(*command)) return false;
   return !command || await_command(*command) || core::status_of(command->event) < 0;
 }
 
@@ -74,7 +85,7 @@ bool has_ended(const Operation& operation) {
   if (operation.ended || operation.is_void) return true;
   if (operation.event == nullptr) return false;
   const core::CommandRef command = command_of(operation);
-  return !command || core::status_of(command->event) <= CL_COMPLETE;
+  return !command || (!must_not_query(*command) && core::status_of(command->event) <= CL_COMPLETE);
 }
 
 SnapshotSource::SnapshotSource(const core::Queue& queue, const Location& location)
@@ -143,6 +154,7 @@ std::unique_ptr<char[]> SnapshotSource::read() const {
     if (await_command(*command)) return true;
     // The driver may still write there. The queue stays too, since its last release could block.
     std::ignore = contents.release();
+    location_.allocation->may_be_read = true;
     command.give_away();
     return false;
   };

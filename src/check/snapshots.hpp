@@ -36,6 +36,8 @@ bool await_condition(FunctionRef<bool()> condition);
 bool await_operation(const Operation& operation);
 /// Asks the driver, since the poller may be some milliseconds behind.
 bool has_ended(const Operation& operation);
+/// Through such memory, a kernel can wait for the host.
+void note_memory_with_atomics();
 /// False once waits have run out too often.
 bool can_take_snapshots();
 

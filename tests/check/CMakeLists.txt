@@ -9,7 +9,8 @@ clpulse_add_layer(check_faulty_driver faulty_driver.cpp)
 set_target_properties(check_faulty_driver PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-clpulse_test_program(check_tests SOURCES findings_test.cpp geometry_test.cpp report_test.cpp
+clpulse_test_program(check_tests
+  SOURCES findings_test.cpp geometry_test.cpp history_test.cpp report_test.cpp
   LIBRARIES clpulse_check nlohmann_json::nlohmann_json)
 add_dependencies(check_tests check_faulty_driver check_subject clpulse_cli)
 foreach(tag memory time report parts)

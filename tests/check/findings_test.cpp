@@ -79,6 +79,9 @@ TEST_CASE("correct programs that come close to those are left alone", "[memory]"
                        "ok-in-place-and-then-shared",
                        "ok-halves",
                        "ok-interleaved",
+                       "ok-fields",
+                       "ok-host-memory-gone",
+                       "ok-linked",
                        "ok-border",
                        "ok-atomics",
                        "ok-sub-buffers",
@@ -117,7 +120,8 @@ TEST_CASE("waiting for unflushed work is found although a flush follows", "[time
 }
 
 TEST_CASE("a program that is slow to flush is not blamed", "[time]") {
-  expect_none(checked({GENERATE("ok-slow-to-flush", "ok-flushed-by-a-slow-thread")}));
+  expect_none(checked(
+      {GENERATE("ok-slow-to-flush", "ok-polls-now-and-then", "ok-flushed-by-a-slow-thread")}));
 }
 
 TEST_CASE("a failure is named", "[time]") {

@@ -1,5 +1,7 @@
 // race, host-memory and mapping. Names that begin with "ok-" are of correct programs.
 
+#include <sys/mman.h>
+
 #include <array>
 #include <thread>
 
@@ -167,6 +169,18 @@ Programs correct_programs() {
          }
        }},
       {"ok-interleaved", [](Bench& b) { b.run(b.one, "even", b.x), b.run(b.two, "odd", b.x); }},
+      {"ok-fields", [](Bench& b) { b.run(b.one, "red", b.x), b.run(b.two, "green", b.x); }},
+      {"ok-host-memory-gone",
+       [](Bench& b) {
+         void* host =
+             mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+         cl_mem whole = clCreateBuffer(b.rig.context, CL_MEM_USE_HOST_PTR, kBytes, host, nullptr);
+         cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                         std::array<std::size_t, 2>{0, kBytes}.data(), nullptr);
+         b.run(b.one, "bump", part), b.finish();
+         mprotect(host, kBytes, PROT_NONE);
+         clReleaseMemObject(part), clReleaseMemObject(whole);
+       }},
       {"ok-border",
        [](Bench& b) {
          b.run(b.one, "bump", b.x, {}, 2, kCount - 2), b.add(b.two, b.x, b.y, {}, 0, 2);

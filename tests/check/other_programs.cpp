@@ -64,6 +64,26 @@ Programs lifetime_programs() {
          clReleaseEvent(event), clFlush(b.one), clSetUserEventStatus(gate, CL_COMPLETE);
          log.await(1, "no callback");
        }},
+      {"ok-linked",
+       [](Bench& b) {
+         const char* source = "kernel void k() {}";
+         const auto make = [&] {
+           return clCreateProgramWithSource(b.rig.context, 1, &source, nullptr, nullptr);
+         };
+         cl_program object = make();
+         ok(clCompileProgram(object, 0, nullptr, "", 0, nullptr, nullptr, nullptr, nullptr),
+            "clCompileProgram");
+         clReleaseProgram(make());  // The link may take this address.
+         Log log;
+         const auto keep = [](cl_program linked, void* to) {
+           static_cast<Log*>(to)->add(clRetainProgram(linked));
+         };
+         cl_program linked =
+             clLinkProgram(b.rig.context, 0, nullptr, "", 1, &object, keep, &log, nullptr);
+         ok(log.await(1, "no callback").front(), "clRetainProgram");
+         for (cl_program program : {linked, linked, object})
+           ok(clReleaseProgram(program), "clReleaseProgram");
+       }},
       {"leaks", [](Bench& b) { leak_here(b), leak_there(b); }},
       {"ok-but-not-strictly",
        [](Bench& b) {
@@ -107,6 +127,13 @@ Programs timed_programs() {
          status_of(event);
          std::this_thread::sleep_for(kSlow);
          clFinish(b.one), log.await(1, "no callback");
+       }},
+      {"ok-polls-now-and-then",
+       [](Bench& b) {
+         const Held event = b.rig.tiny(b.one);
+         for (int poll = 0; poll < 5; ++poll) status_of(event);
+         std::this_thread::sleep_for(kSlow);
+         status_of(event), clFinish(b.one);
        }},
       {"ok-flushed-by-a-slow-thread",
        [](Bench& b) {

@@ -10,6 +10,9 @@ kernel void number(global uint* data) { data[I] = I; }
 kernel void bump(global uint* data) { data[I] = data[I] * 3 + 1; }
 kernel void even(global uchar* data) { data[2 * I] += 1; }
 kernel void odd(global uchar* data) { data[2 * I + 1] += 1; }
+typedef struct { uchar red, green, blue, alpha; } Point;
+kernel void red(global Point* data) { data[I].red = 1; }
+kernel void green(global Point* data) { data[I].green = 1; }
 kernel void cast(global const uint* data) { ((global uint*)data)[I] += 1; }
 kernel void count(global uint* data) { atomic_inc(data); }
 kernel void spin(global volatile uint* flag) { while (*flag == 0) {} }

@@ -70,5 +70,6 @@ TEST_CASE("the documented CTest recipe passes a correct program and fails a faul
              0);
   const Words ctest{"ctest", "--test-dir", project / "build", "--output-on-failure"};
   expect_run(ctest, 0, {"100% tests passed"}, {"SUBJECT=correct"});
-  expect_run(ctest, 8, {"had not flushed"}, {"SUBJECT=no-cross-queue-flush"});
+  expect_run(ctest + Words{"-R", "check"}, 8, {"had not flushed"},
+             {"SUBJECT=no-cross-queue-flush"});
 }

@@ -190,7 +190,8 @@ def nothing_left_behind():
         loaded = 'echo loaded >>"$CLPULSE_REPORT_FILE"; exec 2>&-; echo; exec cat'
         job = start(["sh", "-c", loaded], env=environment)
         job.stdout.readline()
-        job.stderr.read()
+        if "--check" not in LAUNCHER:  # That keeps the stream for its findings.
+            job.stderr.read()
         assert os.listdir(folder), "the file must last as long as the program"
         os.killpg(job.pid, signal.SIGTERM)
         try:
