@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <type_traits>
+#include <utility>
 
 namespace clpulse {
 
@@ -16,10 +17,10 @@ class FunctionRef<Result(Args...)> {
     requires(!std::same_as<Callable, FunctionRef>)
   FunctionRef(const Callable& callable)
       : callable_(&callable), call_([](const void* target, Args... args) -> Result {
-          return (*static_cast<const Callable*>(target))(args...);
+          return (*static_cast<const Callable*>(target))(std::forward<Args>(args)...);
         }) {}
 
-  Result operator()(Args... args) const { return call_(callable_, args...); }
+  Result operator()(Args... args) const { return call_(callable_, std::forward<Args>(args)...); }
 
  private:
   const void* callable_;

@@ -34,7 +34,7 @@ _Unwind_Reason_Code add_frame(_Unwind_Context* context, void* data) {
 }
 
 // A callee saves the return address at the top of its frame on x86, and further down elsewhere.
-[[gnu::no_sanitize("address", "thread")]] const std::uintptr_t* find_slot(
+__attribute__((no_sanitize("address", "thread"))) const std::uintptr_t* find_slot(
     const Unwinding::Frame& frame, std::uintptr_t lowest) {
   for (std::uintptr_t at = frame.stack_pointer - sizeof at; at >= lowest; at -= sizeof at) {
     const auto* slot = std::bit_cast<const std::uintptr_t*>(at);
@@ -60,7 +60,7 @@ CallStack::CallStack(const void* anchor, std::size_t most_frames) {
 }
 
 // Innermost first, so that each word that matches vouches for the frame of the next.
-[[gnu::no_sanitize("address", "thread")]] bool CallStack::is_current() const {
+__attribute__((no_sanitize("address", "thread"))) bool CallStack::is_current() const {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     if (slots_[i] == nullptr || *slots_[i] != addresses_[i]) return false;
   }

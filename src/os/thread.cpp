@@ -113,10 +113,10 @@ ThreadActivity activity_of(int thread) {
   if (end != call.data() && number >= 0)
     activity.state =
         number == SYS_nanosleep || number == SYS_clock_nanosleep ? in_timed_sleep : blocked;
-  constexpr std::string_view kField = "\nvoluntary_ctxt_switches:";
+  constexpr const char* kField = "\nvoluntary_ctxt_switches:";
   const auto status = file("status");
-  if (const char* field = std::strstr(status.data(), kField.data()))
-    activity.sleeps = std::strtoull(field + kField.size(), nullptr, 10);
+  if (const char* field = std::strstr(status.data(), kField))
+    activity.sleeps = std::strtoull(field + std::strlen(kField), nullptr, 10);
   return activity;
 }
 

@@ -35,8 +35,7 @@ cl_int watch_all_work(Queue& queue) {
 // Whether the program could tell if a transfer went ahead of work on other memory.
 bool shows_its_turn(const core::Enqueue& request) {
   const Submission& asked = request.call.asked;
-  return asked.event != nullptr || request.queue.profiling ||
-         (asked.blocking != CL_FALSE && !is_write(request.call.type));
+  return asked.event != nullptr || request.queue.profiling || asked.blocking != CL_FALSE;
 }
 
 class BlockingEnqueues final : public core::Workaround {

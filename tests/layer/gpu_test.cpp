@@ -42,6 +42,11 @@ TEST_CASE("on Beignet a blocking transfer stalls no other thread", "[gpus]") {
                  kThreads);
 }
 
+TEST_CASE("on Beignet a blocking write returns after earlier commands' callbacks", "[gpus]") {
+  expect_silence(simulated("beignet") + layered() + subject("blocking-write-after-callback"),
+                 kThreads);
+}
+
 TEST_CASE("on Beignet transfers and markers get true times", "[gpus]") {
   expect_run(simulated("beignet") + subject("times-of-transfers-and-markers"), 1, {}, kThreads);
   expect_silence(simulated("beignet") + layered() + subject("times-of-transfers-and-markers"),

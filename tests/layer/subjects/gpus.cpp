@@ -113,6 +113,19 @@ void spinning_thread(Rig& rig) {
   ok(clFinish(queue), "clFinish");
 }
 
+// The write is to other memory, so the driver itself lets it go ahead of the kernel.
+void blocking_write_after_callback(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  std::atomic<bool> called = false;
+  HeldKernel held(rig, queue);
+  on_complete(held.event, [&](cl_int) { called = true; });
+  const std::jthread ender = held.let_end_soon();
+  const cl_uint word = 7;
+  ok(clEnqueueWriteBuffer(queue, rig.target, CL_TRUE, 0, sizeof word, &word, 0, nullptr, nullptr),
+     "clEnqueueWriteBuffer");
+  expect(called, "the write returned before an earlier command's callback");
+}
+
 void beside_a_blocking_transfer(Rig& rig) {
   cl_command_queue queue = rig.queue();
   HeldKernel held(rig, queue);
@@ -158,6 +171,7 @@ Bodies gpu_subjects() {
           {"callback-beside-blocked-query", callback_beside_blocked_query},
           {"last-release-waits", last_release_waits},
           {"spinning-thread", spinning_thread},
+          {"blocking-write-after-callback", blocking_write_after_callback},
           {"beside-a-blocking-transfer", beside_a_blocking_transfer},
           {"times-of-transfers-and-markers", times_of_transfers_and_markers}};
 }
