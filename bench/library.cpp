@@ -96,6 +96,12 @@ void queries(const clpulse::Queue& queue) {
   clReleaseEvent(marker);
 }
 
+void ranges() {
+  const auto times =
+      compare({timed([] { const clpulse::NamedRange range("frame"); }, 1000)}, 10, 11);
+  fmt::print("a NamedRange, begun and ended     {:7.2f} ns\n", times[0]);
+}
+
 // In memory that both processes share.
 struct Mailbox {
   enum Message : std::uint32_t { none, echo, wait_for_event };
@@ -170,6 +176,7 @@ int main() try {
   const clpulse::Queue queue = clpulse::Queue::current();
   round_trips(queue);
   queries(queue);
+  ranges();
   wake_ups(queue, shared, mailbox);
   kill(other, SIGKILL);
   waitpid(other, nullptr, 0);

@@ -1,5 +1,5 @@
-foreach(example block_sizes event_loop pipeline_callbacks pipeline_coroutines racy_pipeline
-    tune_matmul two_processes)
+foreach(example block_sizes event_loop heat pipeline_callbacks pipeline_coroutines
+    racy_pipeline tune_matmul two_processes)
   string(REPLACE _ - program clpulse-example-${example})
   add_executable(${program} ${example}.cpp)
   target_link_libraries(${program} PRIVATE clpulse clpulse_clhpp)

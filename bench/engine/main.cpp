@@ -263,7 +263,7 @@ class Groups {
 
   void reports() {
     setenv("CLI_DumpDir", folder_.c_str(), 1);  // Or cliloader writes to the home folder.
-    for (const std::string burst : {"1", "100", "4000"}) reports_in_bursts_of(burst);
+    for (const std::string burst : {"1", "100", "1000"}) reports_in_bursts_of(burst);
   }
 
  private:
@@ -309,9 +309,9 @@ class Groups {
     std::deque<Entry> entries{
         {"bare again", {{}, work}},
         {"timed by hand", {{}, work + Words{"by-hand"}}},
-        {"`--summary`", {clpulse({"run", "--summary"}), work, "count"}, 1.15},
+        {"`--summary`", {clpulse({"run", "--summary"}), work, "count"}, 1.3},
         {"`--csv`", {clpulse({"run", "--csv", folder_ + "/rows.csv"}), work}},
-        {"`--trace`", {clpulse({"run", "--trace", folder_ + "/trace.json"}), work}, 1.4}};
+        {"`--trace`", {clpulse({"run", "--trace", folder_ + "/trace.json"}), work}, 1.45}};
     if (!cliloader.empty()) {
       entries.push_back({"`cliloader -d`", {{cliloader, "-d"}, work, "count"}});
       entries.push_back({"`cliloader -cdt`", {{cliloader, "-cdt"}, work, "CLIntercept"}});

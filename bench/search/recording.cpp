@@ -31,7 +31,7 @@ tune::Axis read_axis(const Sheet& sheet, std::size_t column, std::vector<std::ui
   // A number stands for itself however it is spelled, and a name in whatever case.
   std::vector<std::pair<double, std::string>> cells;
   for (std::size_t i = 0; i < parsed.size(); ++i) {
-    const auto& [line, row] = sheet.rows[i];
+    const auto& [line, row, cut] = sheet.rows[i];
     if (row[column].empty())
       throw std::runtime_error(fmt::format("line {}: {} is empty", line, name));
     if (axis.ordered && !parsed[i]) {

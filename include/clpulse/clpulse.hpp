@@ -5,6 +5,7 @@
 #include "clpulse/error.hpp"
 #include "clpulse/event.hpp"
 #include "clpulse/execution_profile.hpp"
+#include "clpulse/named_range.hpp"
 #include "clpulse/profiler.hpp"
 #include "clpulse/program_cache.hpp"
 #include "clpulse/queue.hpp"

@@ -28,7 +28,8 @@ constexpr std::size_t bucket(std::size_t size) noexcept {
 }
 
 /// A global or work-group size of up to three dimensions. It converts from and to cl::NDRange.
-/// As a work-group size, one of no dimensions leaves the choice to the driver.
+/// As a work-group size, one of no dimensions leaves the choice to the driver. To name a span of
+/// the program in the reports, use NamedRange.
 ///
 /// Thread safety: a plain value.
 class Range {

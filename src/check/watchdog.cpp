@@ -14,8 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A compiler that keeps a core busy gets this many times the limit.
+// A compiler that keeps a core busy gets this many times the limit, and at least this long.
 constexpr int kCompilerPatience = 10;
+constexpr Duration kLeastCompilerPatience = 60s;
 
 struct Watchdog {
   List<Activity> activities;
@@ -51,7 +52,9 @@ class Watch {
         static_cast<double>(cpu_time - std::exchange(last_cpu_time_, cpu_time)) / CLOCKS_PER_SEC /
         std::chrono::duration<double>(tick_).count();
     if (cores_used > 0.1) last_busy_ = clock_;
-    compiler_limit_ = clock_ - last_busy_ < limit ? kCompilerPatience * limit : limit;
+    compiler_limit_ = clock_ - last_busy_ < limit
+                          ? std::max(kCompilerPatience * limit, kLeastCompilerPatience)
+                          : limit;
     const Duration idle = clock_ - last_progress_;
     const Stall stall{
         clock_, idle < compiler_limit_ && may_be_compiling_a_launch() ? Duration() : idle, limit};

@@ -1,6 +1,7 @@
 #include "cli/command_line.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace clpulse::cli {
 namespace {
@@ -9,7 +10,32 @@ constexpr const char* kCommandFooter = "The program and its arguments come last:
 
 bool is_option(const std::string& word) { return word.size() > 1 && word.front() == '-'; }
 
+// How many letters must be added, dropped or changed.
+std::size_t edit_distance(const std::string& from, const std::string& to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t changed = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({changed, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
 }  // namespace
+
+void refuse_unknown_subcommand(const CLI::App& app, std::span<const std::string> words) {
+  const std::vector<const CLI::App*> known = app.get_subcommands({});
+  if (words.empty() || is_option(words.front())) return;
+  const std::string word = CLI::detail::to_lower(words.front());
+  const CLI::App* nearest = *std::ranges::min_element(
+      known, {}, [&](const CLI::App* each) { return edit_distance(word, each->get_name()); });
+  if (nearest->check_name(words.front())) return;
+  throw CLI::ValidationError("unknown subcommand '" + words.front() + "'; the nearest is '" +
+                             nearest->get_name() + "'");
+}
 
 void require_command(CLI::App& subcommand, const Command& command) {
   subcommand.footer(kCommandFooter);

@@ -18,6 +18,8 @@ int dispatch(int argc, char** argv) {
   int status = 0;
   add_run(app, command, status);
   add_check(app, command, status);
+  add_report(app, status);
+  add_compare(app, status);
   add_simulate(app, command, status);
   add_doctor(app, status);
   add_cache(app, status);
@@ -36,6 +38,7 @@ int dispatch(int argc, char** argv) {
     }
   });
   try {
+    refuse_unknown_subcommand(app, {words.begin() + 1, words.begin() + own_words});
     app.parse(own_words, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
   } catch (const CLI::Success& request) {

@@ -9,10 +9,12 @@
 #include "cli/layer_options.hpp"
 #include "cli/report_channel.hpp"
 #include "cli/subcommands.hpp"
+#include "cli/supervisor.hpp"
 #include "cli/watcher.hpp"
 #include "os/message.hpp"
 #include "os/report_file.hpp"
 #include "os/variables.hpp"
+#include "report/options.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -32,12 +34,18 @@ int exec_as_process_one(const Command& command) {
     const std::string problem = loader_problem();
     if (!problem.empty()) say("the layer may not load. " + problem);
   }
-  const std::string report_files = text_variable("CLPULSE_CSV") + text_variable("CLPULSE_TRACE") +
-                                   text_variable("CLPULSE_SUMMARY_CSV");
-  if (report_files.empty()) return exec_command(command);
-  ReportChannel channel;  // Without it, a later process could overwrite an earlier one's report.
-  channel.publish();
   return exec_command(command);
+}
+
+int run_reported(const Command& command) {
+  Ending ending;
+  {
+    ReportChannel channel;
+    channel.publish();
+    ending = supervise(command, channel, {});
+    if (ending.started && !channel.read().layer_loaded) say(never_loaded_warning());
+  }
+  return pass_on(ending);
 }
 
 int run_under_layer(const LayerOptions& options, const Command& command) {
@@ -47,6 +55,7 @@ int run_under_layer(const LayerOptions& options, const Command& command) {
                               text_variable(report_file::kFindingsVariable).empty();
   if (options.variables.contains(check::kCheckVariable) || inherits_check)
     return run_checked({}, command);
+  if (report::reports_requested()) return run_reported(command);
   return getpid() == 1 ? exec_as_process_one(command) : exec_with_watcher(command);
 }
 

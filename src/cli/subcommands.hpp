@@ -11,7 +11,9 @@ namespace clpulse::cli {
 
 void add_cache(CLI::App& app, int& status);
 void add_check(CLI::App& app, const Command& command, int& status);
+void add_compare(CLI::App& app, int& status);
 void add_doctor(CLI::App& app, int& status);
+void add_report(CLI::App& app, int& status);
 void add_run(CLI::App& app, const Command& command, int& status);
 void add_simulate(CLI::App& app, const Command& command, int& status);
 

@@ -15,6 +15,7 @@
 #include "cli/error_stream.hpp"
 #include "cli/launch.hpp"
 #include "cli/process_view.hpp"
+#include "cli/renderer_process.hpp"
 #include "cli/signal_monitor.hpp"
 #include "os/child.hpp"
 
@@ -106,10 +107,11 @@ int wait_for_end(pid_t child, const SignalMonitor& monitor, const ReportChannel&
 
 Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel,
                  KeptStreams kept) {
+  const RendererProcess renderer(channel);
   const Child child = fork_program(command);
   const SignalMonitor monitor(child.id);
   close_descriptors_except({STDERR_FILENO, kept.keeps_output ? STDOUT_FILENO : STDERR_FILENO,
-                            child.socket, monitor.descriptor()});
+                            child.socket, monitor.descriptor(), renderer.descriptor()});
   send(child.socket, "!", 1, MSG_NOSIGNAL);
 
   const int wait_status = wait_for_end(child.id, monitor, channel, kept.keeps_error_stream);

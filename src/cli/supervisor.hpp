@@ -1,4 +1,4 @@
-// Running the program as a child, for the checks, which must change the exit status.
+// Running the program as a child, for the checks and the reports, which have work after its end.
 #pragma once
 
 #include <string>
@@ -21,7 +21,7 @@ struct KeptStreams {
 
 /// Runs the command as a child. Signals sent to this process are passed on, each of the two stops
 /// when the other does, and if this process is killed outright, so is the child. This process
-/// closes its descriptors, and returns with all signals blocked.
+/// closes its descriptors, and returns with all signals blocked, once any reports are complete.
 Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel,
                  KeptStreams kept);
 

@@ -27,6 +27,7 @@ struct Ending {
   std::optional<Timestamps> times;
   std::int64_t clock_offset = 0;   ///< Those times less the host's.
   bool dependency_failed = false;  ///< An event in its wait list.
+  std::span<const CommandRef> dependencies;
 };
 
 /// Is told what the program does. While there is any observer, each of the program's commands has a

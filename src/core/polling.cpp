@@ -59,6 +59,7 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
   tables(state).listeners -= listeners.size();
   state.unlock();
   if (announce) {
+    ending.dependencies = dependencies;
     ending.dependency_failed =
         status < 0 &&
         std::ranges::any_of(

@@ -13,14 +13,20 @@
 #include "core/model.hpp"
 #include "core/service.hpp"
 #include "layer/hooks.hpp"
+#include "report/allocations.hpp"
+#include "report/call_times.hpp"
+#include "report/journal_writer.hpp"
+#include "report/ranges.hpp"
 
 namespace clpulse::layer {
 namespace {
 
 struct Wrapped {
   std::string_view name;
-  void* wrapper;  ///< Null if only the checks of memory need one.
+  void* wrapper;
   void* checked_wrapper;
+  /// Unless `always`, only the checks of memory and the reports need it.
+  enum class Needed : bool { always, for_memory } needed = Needed::always;
 };
 
 // Null if the platform lacks it. `name` is a constant, and is told by its address.
@@ -74,13 +80,16 @@ struct EnqueueWrapper {
 
 template <ConstantText Function, auto Wrapper>
 Wrapped wrapped_by() {
-  return {Function.text, reinterpret_cast<void*>(core::boundary<Wrapper>),
-          reinterpret_cast<void*>(check::checked<Function, core::boundary<Wrapper>>)};
+  constexpr auto kTimed = report::timed<Function, core::boundary<Wrapper>>;
+  return {Function.text, reinterpret_cast<void*>(kTimed),
+          reinterpret_cast<void*>(check::checked<Function, kTimed>)};
 }
 
 template <ConstantText Function, auto Wrapper>
-Wrapped checked_by() {
-  return {Function.text, nullptr, wrapped_by<Function, Wrapper>().checked_wrapper};
+Wrapped watched_by() {
+  Wrapped wrapped = wrapped_by<Function, Wrapper>();
+  wrapped.needed = Wrapped::Needed::for_memory;
+  return wrapped;
 }
 
 template <ConstantText Function, cl_command_type Type, std::size_t BlockingAt, typename... Args>
@@ -180,7 +189,7 @@ cl_int enqueue_command_buffer(cl_uint count, cl_command_queue* queues, CommandBu
       core::enqueue, submit, queue, buffer, wait_count, wait_list, event);
 }
 
-// These enqueue nothing, and are wrapped only for the checks of memory.
+// These enqueue nothing, and are wrapped only for the checks of memory and the reports.
 
 cl_int record_launch(CommandBuffer buffer, cl_command_queue queue, const cl_ulong* properties,
                      cl_kernel kernel, cl_uint dimensions, const size_t* offset,
@@ -191,7 +200,7 @@ cl_int record_launch(CommandBuffer buffer, cl_command_queue queue, const cl_ulon
   if (real == nullptr) return kInvalidCommandBuffer;
   const cl_int error = real(buffer, queue, properties, kernel, dimensions, offset, global, local,
                             wait_count, wait_list, point, handle);
-  if (error == CL_SUCCESS)
+  if (error == CL_SUCCESS && checks_memory())
     check::note_recorded_launch(buffer, kernel,
                                 operands::launch(kernel, dimensions, offset, global, local));
   return error;
@@ -206,28 +215,33 @@ struct UnifiedAllocation {
     if (real == nullptr) set_error(error, CL_INVALID_CONTEXT);
     void* pointer =
         real != nullptr ? real(context, device..., properties, size, alignment, error) : nullptr;
-    check::note_allocation(pointer, size, Sharing, "USM allocation");
+    if (checks_memory()) check::note_allocation(pointer, size, Sharing, "USM allocation");
+    constexpr auto kLocation =
+        sizeof...(Device) == 0 ? report::Location::host : report::Location::device;
+    if (report::is_recording()) report::note_allocation(pointer, {size, kLocation});
     return pointer;
   }
 };
 
 template <ConstantText Function, check::Allocation::Sharing Sharing, typename... Device>
 Wrapped allocates() {
-  return checked_by<Function, UnifiedAllocation<Function, Sharing, Device...>::call>();
+  return watched_by<Function, UnifiedAllocation<Function, Sharing, Device...>::call>();
 }
 
 template <ConstantText Function, bool Waits>
 cl_int free_unified(cl_context context, void* pointer) {
   auto* real = real_function<Function, cl_int(cl_context, void*)>(platform_of(context));
   if (real == nullptr) return CL_INVALID_CONTEXT;
-  return check::note_free(pointer, Waits) ? real(context, pointer) : CL_SUCCESS;
+  if (checks_memory() && !check::note_free(pointer, Waits)) return CL_SUCCESS;
+  if (report::is_recording()) report::note_frees({&pointer, 1});
+  return real(context, pointer);
 }
 
 cl_int set_unified_argument(cl_kernel kernel, cl_uint index, const void* pointer) {
   auto* real = real_function<"clSetKernelArgMemPointerINTEL", decltype(set_unified_argument)>(
       platform_of(info_of<cl_context>(core::cl().clGetKernelInfo, kernel, CL_KERNEL_CONTEXT)));
   const cl_int error = real != nullptr ? real(kernel, index, pointer) : CL_INVALID_KERNEL;
-  if (error == CL_SUCCESS) check::note_pointer_argument(kernel, index, pointer);
+  if (error == CL_SUCCESS && checks_memory()) check::note_pointer_argument(kernel, index, pointer);
   return error;
 }
 
@@ -302,13 +316,13 @@ std::span<const Wrapped> wrappers() {
     wrapped_by<"clEnqueueCommandBufferKHR", enqueue_command_buffer>(),
     creates_queue<"clCreateCommandQueueWithPropertiesKHR", const cl_queue_properties*, cl_int*>(),
     creates_queue<"clCreatePerfCountersCommandQueueINTEL", cl_command_queue_properties, cl_uint, cl_int*>(),
-    checked_by<"clCommandNDRangeKernelKHR", record_launch>(),
+    watched_by<"clCommandNDRangeKernelKHR", record_launch>(),
     allocates<"clHostMemAllocINTEL", fine>(),
     allocates<"clSharedMemAllocINTEL", fine, cl_device_id>(),
     allocates<"clDeviceMemAllocINTEL", device_only, cl_device_id>(),
-    checked_by<"clMemFreeINTEL", free_unified<"clMemFreeINTEL", false>>(),
-    checked_by<"clMemBlockingFreeINTEL", free_unified<"clMemBlockingFreeINTEL", true>>(),
-    checked_by<"clSetKernelArgMemPointerINTEL", set_unified_argument>(),
+    watched_by<"clMemFreeINTEL", free_unified<"clMemFreeINTEL", false>>(),
+    watched_by<"clMemBlockingFreeINTEL", free_unified<"clMemBlockingFreeINTEL", true>>(),
+    watched_by<"clSetKernelArgMemPointerINTEL", set_unified_argument>(),
   });
   // clang-format on
   return all;
@@ -321,9 +335,12 @@ void* wrap(const char* name, void* real) {
   const bool is_checking = check::the_options != nullptr;
   if (found == wrappers().end()) {
     if (is_checking) check::note_unwrapped_function(name);
+    if (report::is_recording() && std::string_view(name).starts_with("clEnqueue"))
+      report::post_unseen(std::string("any commands of ") + name + ", which clpulse does not know");
     return real;
   }
-  if (found->wrapper == nullptr) return checks_memory() ? found->checked_wrapper : real;
+  if (found->needed == Wrapped::Needed::for_memory && !checks_memory())
+    return report::is_recording() ? found->wrapper : real;
   return is_checking ? found->checked_wrapper : found->wrapper;
 }
 
@@ -333,6 +350,10 @@ void hook_extensions(cl_icd_dispatch& table) {
   table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
     if (name != nullptr && std::string_view(name) == CLPULSE_SERVICE_NAME) {
       return static_cast<void*>(const_cast<clpulse_service*>(&core::service()));
+    }
+    if (name != nullptr && std::string_view(name) == CLPULSE_RANGE_SERVICE_NAME &&
+        report::is_recording()) {
+      return static_cast<void*>(const_cast<clpulse_range_service*>(&report::range_service()));
     }
     return wrap(name, core::cl().clGetExtensionFunctionAddressForPlatform(platform, name));
   };

@@ -25,8 +25,8 @@ void put_origin(Text& text, int process, const DeviceLabel* device) {
 
 }  // namespace
 
-void put_row(Text& text, int process, const Command& command) {
-  put_origin(text, process, command.device);
+void put_row(Text& text, const ProcessLabel& process, const Command& command) {
+  put_origin(text, process.id, command.device);
   put_cells_if(command.queue != 0, text, command.queue);
   put_cells(text, name_of(command.phase), command.kind, Cell{command.kernel}, command.global,
             command.local, command.bytes, command.queued);
@@ -34,17 +34,27 @@ void put_row(Text& text, int process, const Command& command) {
                command.duration());
   put_cells(text, status_name(command.status), name_of(command.source),
             command.source == TimeSource::batch ? 1 : 0, command.first_launch ? 1 : 0);
-  put_all(text, command.compile_wait, "\n");
+  put_cells(text, command.compile_wait, Cell{command.range});
+  put_cells_if(process.rank.has_value(), text, Cell{process.host}, process.rank.value_or(0),
+               process.boot_time_ms);
+  const Readiness& ready = command.ready;
+  for (const Nanoseconds time :
+       {ready.enqueued, ready.unblocked, ready.dependencies_ended, ready.flushed, command.waited}) {
+    put_cells_if(time != 0, text, time);
+  }
+  put_all(text, command.blocking ? "1," : "0,", command.zero_copy ? "1\n" : "0\n");
 }
 
-void put_row(Text& text, int process, const SummaryRow& row) {
-  put_origin(text, process, row.device);
+void put_row(Text& text, const ProcessLabel& process, const SummaryRow& row) {
+  put_origin(text, process.id, row.device);
   put_cells(text, name_of(row.phase), row.kind, Cell{row.kernel}, row.local, row.count, row.total);
   put_cells_if(row.count != 0, text, row.median, row.p99);
   put_cells(text, row.bytes);
-  put_cells_if(row.bytes != 0, text, fmt::format("{:.0f}", row.bytes_per_second()));
+  put_cells_if(row.bytes_per_second() != 0, text, fmt::format("{:.0f}", row.bytes_per_second()));
   put_cells(text, row.compile_wait, row.failed, row.untimed);
-  put_all(text, name_of(row.source), "\n");
+  put_cells(text, name_of(row.source), Cell{process.host});
+  if (process.rank) put(text, *process.rank);
+  text.push_back('\n');
 }
 
 }  // namespace clpulse::report

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 namespace clpulse::report {
@@ -33,6 +34,11 @@ void Durations::count_in_bucket(Nanoseconds duration) {
 
 Nanoseconds Durations::median() const {
   return (at_rank((count_ + 1) / 2) + at_rank(count_ / 2 + 1)) / 2;
+}
+
+Nanoseconds Durations::quantile(double share) const {
+  const double rank = std::ceil(std::clamp(share, 0.0, 1.0) * static_cast<double>(count_));
+  return at_rank(std::max<std::uint64_t>(static_cast<std::uint64_t>(rank), 1));
 }
 
 Nanoseconds Durations::at_rank(std::uint64_t rank) const {

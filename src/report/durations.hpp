@@ -22,6 +22,8 @@ class Durations {
   Nanoseconds median() const;
   /// The least value that 99% do not exceed. Zero if there are none.
   Nanoseconds p99() const { return at_rank((count_ * 99 + 99) / 100); }
+  /// The least value that this share of them, from 0 to 1, do not exceed.
+  Nanoseconds quantile(double share) const;
 
  private:
   /// Counts from 1.

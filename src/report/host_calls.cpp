@@ -1,9 +1,10 @@
 #include "report/host_calls.hpp"
 
 #include "core/model.hpp"
+#include "report/allocations.hpp"
+#include "report/journal_writer.hpp"
 #include "report/launches.hpp"
-#include "report/transfers.hpp"
-#include "report/writer_thread.hpp"
+#include "report/ranges.hpp"
 
 namespace clpulse::report {
 namespace {
@@ -13,38 +14,6 @@ using Table = cl_icd_dispatch;
 // The rest of the layer.
 Table inner{};
 
-constexpr char kBuild[] = "clBuildProgram";
-constexpr char kCompile[] = "clCompileProgram";
-
-template <auto Slot, const char* Name, typename... Rest>
-cl_int CL_API_CALL time_build(cl_program program, Rest... rest) {
-  const Instant started = steady_now();
-  const cl_int error = (inner.*Slot)(program, rest...);
-  post_span(Activity::build, Name, started);
-  forget_launches_of(program);
-  return error;
-}
-
-template <typename... Args>
-cl_program CL_API_CALL time_link(Args... args) {
-  const Instant started = steady_now();
-  cl_program program = inner.clLinkProgram(args...);
-  post_span(Activity::build, "clLinkProgram", started);
-  forget_launches_of(program);
-  return program;
-}
-
-// Some drivers generate machine code only when they are asked for the binary.
-cl_int CL_API_CALL time_binary_query(cl_program program, cl_program_info name, size_t capacity,
-                                     void* value, size_t* size) {
-  const Instant started = steady_now();
-  const cl_int error = inner.clGetProgramInfo(program, name, capacity, value, size);
-  if (name == CL_PROGRAM_BINARY_SIZES || name == CL_PROGRAM_BINARIES) {
-    post_span(Activity::build, "clGetProgramInfo", started);
-  }
-  return error;
-}
-
 cl_int CL_API_CALL release_kernel(cl_kernel kernel) {
   note_kernel_release();
   return inner.clReleaseKernel(kernel);
@@ -53,17 +22,30 @@ cl_int CL_API_CALL release_kernel(cl_kernel kernel) {
 void* CL_API_CALL allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t size,
                                cl_uint alignment) {
   void* pointer = inner.clSVMAlloc(context, flags, size, alignment);
-  try {
-    if (pointer != nullptr) note_svm_allocation(pointer, size);
-  } catch (const std::bad_alloc&) {
-    warn_of_lost_row();
-  }
+  note_allocation(pointer, {size, Location::device});
   return pointer;
 }
 
 void CL_API_CALL free_svm(cl_context context, void* pointer) {
-  forget_svm_allocations({&pointer, 1});
+  note_frees({&pointer, 1});
   inner.clSVMFree(context, pointer);
+}
+
+cl_int CL_API_CALL retain_memory(cl_mem object) {
+  note_retain(object);
+  return inner.clRetainMemObject(object);
+}
+
+cl_int CL_API_CALL release_memory(cl_mem object) {
+  note_release(object);
+  return inner.clReleaseMemObject(object);
+}
+
+template <auto Slot, typename... Args>
+cl_mem CL_API_CALL count_creation(Args... args) {
+  cl_mem object = (inner.*Slot)(args...);
+  note_memory_object(object);
+  return object;
 }
 
 void post_creation(cl_context context, cl_mem object, std::string_view kind, Instant started,
@@ -83,6 +65,7 @@ void post_creation(cl_context context, cl_mem object, std::string_view kind, Ins
           error != CL_INVALID_CONTEXT ? core::first_device_of(context) : nullptr) {
     command.device = &label_of(*device).label;
   }
+  assign_range(command);
   wait_if_behind();
   post(command);
 } catch (const std::bad_alloc&) {
@@ -93,43 +76,43 @@ void post_creation(cl_context context, cl_mem object, std::string_view kind, Ins
 template <auto Slot, bool IsImage, std::size_t FlagsAt, typename... Args>
 cl_mem CL_API_CALL time_creation(Args... args) {
   std::tuple arguments(args...);
-  if ((std::get<FlagsAt>(arguments) & CL_MEM_COPY_HOST_PTR) == 0) return (inner.*Slot)(args...);
+  if ((std::get<FlagsAt>(arguments) & CL_MEM_COPY_HOST_PTR) == 0)
+    return count_creation<Slot>(args...);
   cl_int error = CL_SUCCESS;
   cl_int* output = std::exchange(std::get<sizeof...(Args) - 1>(arguments), &error);
   const Instant started = steady_now();
   cl_mem object = std::apply(inner.*Slot, arguments);
   post_creation(std::get<0>(arguments), object, IsImage ? "create_image" : "create_buffer", started,
                 error);
+  note_memory_object(object);
   set_error(output, error);
   return object;
 }
 
 // Each event is held for a moment after its command has ended, and some drivers' events hold their
-// queue and context. Before the program could notice, the poller and the reports catch up.
-void catch_up() {
-  if (const poller::ThisThread& self = poller::this_thread(); self.is_polling || self.is_releasing)
-    return;
-  core::Locked state = core::lock();
-  core::engine().drain_due(state, poller::Engine::Search::records, std::chrono::milliseconds(250));
-  state.unlock();
-  wait_until_written();
-}
-
+// queue and context. Before the program could notice, the poller catches up.
 template <auto Slot, cl_uint CountQuery, typename Object>
 cl_int CL_API_CALL get_info_caught_up(Object object, cl_uint name, size_t capacity, void* value,
                                       size_t* size) {
-  if (name == CountQuery) catch_up();
+  if (name == CountQuery) record_ended_commands();
   return (inner.*Slot)(object, name, capacity, value, size);
 }
 
 }  // namespace
 
+void record_ended_commands() {
+  if (const poller::ThisThread& self = poller::this_thread(); self.is_polling || self.is_releasing)
+    return;
+  core::Locked state = core::lock();
+  core::engine().drain_due(state, poller::Engine::Search::records, std::chrono::milliseconds(250));
+}
+
 void hook_host_calls(Table& table) {
   inner = table;
-  table.clBuildProgram = time_build<&Table::clBuildProgram, kBuild>;
-  table.clCompileProgram = time_build<&Table::clCompileProgram, kCompile>;
-  table.clLinkProgram = time_link;
-  table.clGetProgramInfo = time_binary_query;
+  table.clRetainMemObject = retain_memory;
+  table.clReleaseMemObject = release_memory;
+  table.clCreateSubBuffer = count_creation<&Table::clCreateSubBuffer>;
+  table.clCreatePipe = count_creation<&Table::clCreatePipe>;
   table.clReleaseKernel = release_kernel;
   table.clSVMAlloc = allocate_svm;
   table.clSVMFree = free_svm;

@@ -1,60 +1,125 @@
 #include "report/idle.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace clpulse::report {
 namespace {
 
 constexpr std::size_t kMostGaps = 8192;
+constexpr std::size_t kMostCompactGaps = 16;
 
 }  // namespace
 
-IdleTime::Gap IdleTime::Gap::part(Nanoseconds part_from, Nanoseconds part_to) const {
-  const double density = static_cast<double>(idle) / static_cast<double>(to - from);
-  return {part_from, part_to,
-          static_cast<Nanoseconds>(density * static_cast<double>(part_to - part_from))};
+IdleCauses& IdleCauses::operator+=(const IdleCauses& other) {
+  for (std::size_t i = 0; i < times.size(); ++i) times[i] += other.times[i];
+  return *this;
 }
 
-void IdleTime::add_busy(Nanoseconds started, Nanoseconds ended) {
+Nanoseconds IdleCauses::total() const { return std::reduce(times.begin(), times.end()); }
+
+IdleTime::Gap IdleTime::Gap::part(Nanoseconds part_from, Nanoseconds part_to) const {
+  Gap result{part_from, part_to, causes};
+  if (auto* sums = std::get_if<IdleCauses>(&result.causes)) {
+    const double share = static_cast<double>(part_to - part_from) / static_cast<double>(to - from);
+    for (Nanoseconds& time : sums->times)
+      time = static_cast<Nanoseconds>(share * static_cast<double>(time));
+  }
+  return result;
+}
+
+void IdleTime::add_busy(Nanoseconds started, Nanoseconds ended) { add_busy(started, ended, {}); }
+
+void IdleTime::add_busy(const Command& command) {
+  const Readiness& ready = command.ready;
+  const bool compiled = command.compile_wait != 0;
+  // A driver that had submitted the command before the flush did not need one.
+  const Nanoseconds flushed = compiled ? 0 : std::min(ready.flushed, command.submitted);
+  add_busy(command.started, command.ended,
+           {ready.enqueued, ready.unblocked, ready.dependencies_ended, flushed,
+            compiled ? command.started : 0});
+}
+
+void IdleTime::add_busy(Nanoseconds started, Nanoseconds ended, const CauseEnds& cause_ends) {
   if (!std::exchange(any_, true)) first_ = last_ = started;
   if (started > last_) {
-    gaps_.push_back({last_, started, started - last_});
+    gaps_.push_back({last_, started, cause_ends});
   } else if (ended < first_) {
-    gaps_.insert(gaps_.begin(), {ended, first_, first_ - ended});
+    gaps_.insert(gaps_.begin(), {ended, first_, first_cause_ends_});
   } else if (started < last_) {
-    fill_gaps(started, ended);
+    fill_gaps(started, ended, cause_ends);
   }
+  if (started <= first_) first_cause_ends_ = cause_ends;
   first_ = std::min(first_, started);
   last_ = std::max(last_, ended);
-  if (gaps_.size() >= kMostGaps) merge_old_gaps();
+  if (gaps_.size() >= kMostGaps) merge_oldest(kMostGaps / 4);
 }
 
-void IdleTime::fill_gaps(Nanoseconds started, Nanoseconds ended) {
+void IdleTime::fill_gaps(Nanoseconds started, Nanoseconds ended, const CauseEnds& cause_ends) {
   const auto begin = std::ranges::upper_bound(gaps_, started, {}, &Gap::to);
   const auto end = std::ranges::lower_bound(begin, gaps_.end(), ended, {}, &Gap::from);
   if (begin == end) return;
-  const Gap front = *begin;
+  Gap front = *begin;
   const Gap back = *(end - 1);
+  if (std::holds_alternative<CauseEnds>(front.causes)) front.causes = cause_ends;
   auto place = gaps_.erase(begin, end);
   if (ended < back.to) place = gaps_.insert(place, back.part(ended, back.to));
   if (front.from < started) gaps_.insert(place, front.part(front.from, started));
 }
 
-void IdleTime::merge_old_gaps() {
-  constexpr std::size_t kPairs = kMostGaps / 4;
-  for (std::size_t i = 0; i < kPairs; ++i) {
-    const Gap a = gaps_[2 * i];
-    const Gap b = gaps_[2 * i + 1];
-    gaps_[i] = {a.from, b.to, a.idle + b.idle};
+void IdleTime::merge_oldest(std::size_t pairs) {
+  for (std::size_t i = 0; i < pairs; ++i) {
+    IdleCauses sums = causes_of(gaps_[2 * i]);
+    sums += causes_of(gaps_[2 * i + 1]);
+    gaps_[i] = {gaps_[2 * i].from, gaps_[2 * i + 1].to, sums};
   }
-  gaps_.erase(gaps_.begin() + kPairs, gaps_.begin() + 2 * kPairs);
+  const auto merged = gaps_.begin() + static_cast<std::ptrdiff_t>(pairs);
+  gaps_.erase(merged, merged + static_cast<std::ptrdiff_t>(pairs));
 }
 
-Nanoseconds IdleTime::total() const {
-  Nanoseconds sum = 0;
-  for (const Gap& gap : gaps_) sum += gap.idle;
-  return sum;
+void IdleTime::compact() {
+  while (gaps_.size() > kMostCompactGaps) merge_oldest(gaps_.size() / 2);
+  gaps_.shrink_to_fit();
+}
+
+// Each moment goes to the first cause, in their order, that still held.
+IdleCauses IdleTime::causes_of(const Gap& gap) const {
+  if (const auto* sums = std::get_if<IdleCauses>(&gap.causes)) return *sums;
+  const auto& ends = std::get<CauseEnds>(gap.causes);
+  IdleCauses causes;
+  Nanoseconds reached = gap.from;
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    causes.times[i] = std::clamp(ends[i], reached, gap.to) - reached;
+    reached += causes.times[i];
+  }
+  causes[IdleCause::driver] = gap.to - reached;
+  if (builds_ != nullptr) {
+    const Nanoseconds building = builds_->busy_within(gap.from, gap.from + causes[IdleCause::host]);
+    causes[IdleCause::host] -= building;
+    causes[IdleCause::build] += building;
+  }
+  return causes;
+}
+
+Nanoseconds IdleTime::busy_within(Nanoseconds from, Nanoseconds to) const {
+  from = std::max(from, first_);
+  to = std::min(to, last_);
+  if (from >= to) return 0;
+  Nanoseconds busy = to - from;
+  for (auto gap = std::ranges::upper_bound(gaps_, from, {}, &Gap::to);
+       gap != gaps_.end() && gap->from < to; ++gap) {
+    const Gap part = gap->part(std::max(from, gap->from), std::min(to, gap->to));
+    const auto* sums = std::get_if<IdleCauses>(&part.causes);
+    busy -= sums != nullptr ? sums->total() : part.to - part.from;
+  }
+  return busy;
+}
+
+IdleCauses IdleTime::causes() const {
+  IdleCauses sums;
+  for (const Gap& gap : gaps_) sums += causes_of(gap);
+  return sums;
 }
 
 }  // namespace clpulse::report

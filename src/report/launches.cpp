@@ -12,7 +12,7 @@ namespace {
 
 struct Catalog {
   std::deque<LabelledDevice> devices;
-  std::set<std::string> kernel_names;
+  std::set<std::string> texts;
   std::map<cl_program, std::set<std::tuple<const DeviceLabel*, std::string_view, Sizes>>> launched;
 };
 
@@ -33,14 +33,21 @@ std::atomic<std::uint64_t> kernel_releases = 0;
 
 const LabelledDevice& label_of(core::Device& device) {
   if (device.label.load(std::memory_order_acquire) == nullptr) {
+    const auto unified =
+        info_of<cl_bool>(core::cl().clGetDeviceInfo, device.handle, CL_DEVICE_HOST_UNIFIED_MEMORY);
     const auto known = catalog();
     if (device.label == nullptr) {
       DeviceLabel label{static_cast<unsigned>(known->devices.size() + 1), device.name};
       known->devices.emplace_back().label = std::move(label);
+      known->devices.back().shares_host_memory = unified != CL_FALSE;
       device.label = &known->devices.back();
     }
   }
   return *static_cast<const LabelledDevice*>(device.label.load(std::memory_order_acquire));
+}
+
+std::string_view lasting_text(std::string text) {
+  return *catalog()->texts.insert(std::move(text)).first;
 }
 
 void identify_launch(Command& command, cl_kernel kernel, bool accepted) {
@@ -57,7 +64,7 @@ void identify_launch(Command& command, cl_kernel kernel, bool accepted) {
   std::string name = text_of(query, kernel, CL_KERNEL_FUNCTION_NAME);
   auto* program = info_of<cl_program>(query, kernel, CL_KERNEL_PROGRAM);
   const auto known = catalog();
-  command.kernel = *known->kernel_names.insert(std::move(name)).first;
+  command.kernel = *known->texts.insert(std::move(name)).first;
   if (!accepted) return;
   repeat = {kernel, releases, command.device, command.local, command.kernel};
   command.first_launch =

@@ -10,11 +10,14 @@ namespace clpulse::report {
 
 struct LabelledDevice : core::Note {
   DeviceLabel label;
+  bool shares_host_memory = false;
   /// The end of its latest command. A lost update does no harm.
   mutable std::atomic<Nanoseconds> busy_until = 0;
 };
 
 const LabelledDevice& label_of(core::Device& device);
+/// The one copy of that text.
+std::string_view lasting_text(std::string text);
 
 /// Sets the command's kernel from the handle, which may be null, and its local size. For one that
 /// was `accepted`, also whether it is the first of its kind on that device since the kernel's

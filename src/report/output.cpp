@@ -138,8 +138,7 @@ class WriteSignalsHeld {
 void warn_of_lost_output(const std::string& path, int error) {
   static std::atomic<int> last_error = 0;
   if (last_error.exchange(error) == error) return;
-  say("cannot write '" + path + "': " + std::strerror(error) +
-      ". The program runs on, but reports will be incomplete.");
+  say("cannot write '" + path + "': " + std::strerror(error) + ". The reports will be incomplete.");
 }
 
 }  // namespace

@@ -22,6 +22,8 @@ class Output {
   Output& operator=(const Output&) = delete;
   ~Output();
 
+  int descriptor() const { return descriptor_; }
+  const std::string& path() const { return path_; }
   bool is_stream() const { return is_stream_; }
   bool failed() const { return failed_; }
   std::size_t size() const { return size_; }

@@ -6,19 +6,33 @@
 #include "core/enqueue.hpp"
 #include "core/lifecycle.hpp"
 #include "core/model.hpp"
+#include "report/builds.hpp"
+#include "report/call_times.hpp"
 #include "report/host_calls.hpp"
+#include "report/journal_writer.hpp"
 #include "report/launches.hpp"
+#include "report/queue_history.hpp"
+#include "report/ranges.hpp"
 #include "report/transfers.hpp"
-#include "report/writer_thread.hpp"
 
 namespace clpulse::report {
 namespace {
 
+// A device's times on the host's clock may be this far out.
+constexpr Nanoseconds kClockTolerance = 20'000;
+
 // A command's row, but for its times.
-struct Row : core::Note {
+struct Row final : core::Note {
   Command command;
-  Arrows arrows;
+  std::uint64_t arrow_id = 0;
   bool blocked = false;
+  // For the commands that wait for it.
+  std::atomic<Nanoseconds> unblocked = 0;
+  std::atomic<Nanoseconds> ended = 0;
+
+  ~Row() override {
+    if (arrow_id != 0) post_release(arrow_id);
+  }
 };
 
 Sizes sizes_of(cl_uint dimensions, const std::size_t* given) {
@@ -34,8 +48,13 @@ void describe(Command& command, core::Queue* queue, const EnqueueCall& call, cl_
   command.local = sizes_of(operands.dimensions, operands.local_size);
   command.bytes = transfer.bytes;
   command.phase = transfer.phase;
+  command.blocking = call.asked.blocking != CL_FALSE;
+  assign_range(command);
   if (queue != nullptr) {
-    command.device = &label_of(*queue->device).label;
+    const LabelledDevice& device = label_of(*queue->device);
+    command.device = &device.label;
+    command.zero_copy =
+        transfer.bytes != 0 && device.shares_host_memory && may_copy_nothing(call.type);
     command.queue = queue->number;
   }
   if (error != CL_INVALID_KERNEL) identify_launch(command, call.kernel, error == CL_SUCCESS);
@@ -60,6 +79,8 @@ class Recorder final : public core::Observer {
 
   void start(cl_icd_dispatch& table) override {
     hook_host_calls(table);
+    hook_builds(table);
+    if (options_.summary) time_calls(table);
     open_reports(options_);
   }
 
@@ -67,17 +88,14 @@ class Recorder final : public core::Observer {
 
   void enqueued(core::Command& command, core::Enqueue& request) override {
     const EnqueueCall& call = request.call;
-    const std::span<const core::CommandRef> wait_list = request.wait_list;
     Row& row = add_row(command, call.asked.event != nullptr);
     describe(row.command, &command.queue(), call, CL_SUCCESS);
-    row.command.queued = nanoseconds(command.details()->enqueued);
+    row.command.queued = row.command.ready.enqueued = nanoseconds(command.details()->enqueued);
     row.command.status = CL_QUEUED;
     row.blocked = command.queue().blockers.any();
-    for (const core::CommandRef& listed : tracing() ? wait_list : wait_list.first(0)) {
-      const Row* other = row_of(*listed);
-      if (other != nullptr && other->arrows.own != nullptr)
-        row.arrows.waits_for.push_back(other->arrows.own);
-    }
+    if (!is_marker(call.type))
+      row.command.waited = std::exchange(history_of(command.queue())->waited, 0);
+    if (Counters* all = counters()) all->enqueued.fetch_add(1, std::memory_order_relaxed);
   }
 
   void rejected(core::Queue* queue, const EnqueueCall& call, cl_int error) override {
@@ -86,7 +104,7 @@ class Recorder final : public core::Observer {
     post(command);
   }
 
-  void ended(core::Command& ended, const core::Ending& ending) override {
+  void ended(core::Command& ended, const core::Ending& ending) override try {
     Row& row = *row_of(ended);
     Command command = row.command;
     command.status = ending.status;
@@ -105,31 +123,52 @@ class Recorder final : public core::Observer {
         command.compile_wait = compile_wait_of(command, *ended.details(), row.blocked, busy_until);
       }
       device_busy.store(std::max(busy_until, command.ended), std::memory_order_relaxed);
+      explain_start(command, ended, ending.dependencies);
+      row.unblocked.store(command.ready.unblocked, std::memory_order_relaxed);
+      row.ended.store(command.ended, std::memory_order_relaxed);
     }
-    post(command, {row.arrows.own, std::move(row.arrows.waits_for)});
+    std::vector<std::uint64_t> waits_for;
+    for (const core::CommandRef& listed : ending.dependencies) {
+      const Row* other = row_of(*listed);
+      if (other != nullptr && other->arrow_id != 0) waits_for.push_back(other->arrow_id);
+    }
+    post(command, {row.arrow_id, waits_for});
     if (command.first_launch) core::renew_exit_handler();
+  } catch (const std::bad_alloc&) {
+    warn_of_lost_row();
   }
 
-  void user_event_created(core::Command& event) override {
-    if (tracing()) add_row(event, true);
+  void user_event_created(core::Command& event) override { add_row(event, true); }
+
+  void setting_user_event(core::Command& event, cl_int /*status*/) override {
+    if (Row* row = row_of(event)) row->unblocked = nanoseconds(steady_now());
   }
 
   // The arrows to the commands that waited for a user event start at this call.
   void user_event_set(core::Command& event, Instant began) override {
-    if (const Row* row = row_of(event); row != nullptr && tracing()) {
-      post_span(Activity::user_event, "clSetUserEventStatus", began, {row->arrows.own});
-    }
+    if (const Row* row = row_of(event); row != nullptr && tracing())
+      post(span_since(began, Activity::user_event, "clSetUserEventStatus"), {row->arrow_id});
   }
 
+  void flushed(core::Queue& queue) override { history_of(queue)->add_flush(queue.newest); }
+
   void waited(const core::Wait& wait) override {
-    if (tracing()) post_span(Activity::wait, wait.name, wait.began);
+    record_ends_if_affordable();
+    const HostSpan span = span_since(wait.began, Activity::wait, wait.name);
+    count_as_waiting(span.ended - span.started);
+    if (tracing()) post(span);
+    if (wait.whole_queue != nullptr) history_of(*wait.whole_queue)->waited = span.ended;
+    for (const core::CommandRef& command : wait.commands) {
+      if (command->position == command->queue().newest)
+        history_of(command->queue())->waited = span.ended;
+    }
   }
 
   void around_callback(core::Command& /*command*/, const core::Callback& /*callback*/,
                        FunctionRef<void()> run) override {
     const Instant started = steady_now();
     run();
-    post_span(Activity::callback, "callback", started);
+    post(span_since(started, Activity::callback, "callback"));
   }
 
   // Unfinished commands get rows as they were last seen.
@@ -146,6 +185,7 @@ class Recorder final : public core::Observer {
     }
     state.unlock();
     for (const Command& command : unfinished) post(command);
+    end_open_ranges();
     close_reports();
   }
 
@@ -157,14 +197,55 @@ class Recorder final : public core::Observer {
     return details != nullptr ? static_cast<Row*>(details->notes[slot].get()) : nullptr;
   }
 
-  Row& add_row(core::Command& command, bool can_be_waited_for) const {
+  Row& add_row(core::Command& command, bool can_be_waited_for) {
     command.details()->notes[slot] = std::make_unique<Row>();
     Row& row = *row_of(command);
-    if (can_be_waited_for && tracing()) row.arrows.own = std::make_shared<Anchor>();
+    if (can_be_waited_for && tracing()) row.arrow_id = ++arrow_ids_;
     return row;
   }
 
+  QueueHistory::Access history_of(const core::Queue& queue) const { return {queue, slot}; }
+
+  void explain_start(Command& command, const core::Command& record,
+                     std::span<const core::CommandRef> dependencies) const {
+    const core::Queue& queue = record.queue();
+    const auto history = history_of(queue);
+    Readiness& ready = command.ready;
+    ready.unblocked = history->inherited.unblocked;
+    ready.dependencies_ended = history->inherited.dependencies_ended;
+    for (const core::CommandRef& listed : dependencies) {
+      const Row* other = row_of(*listed);
+      if (other != nullptr) ready.unblocked = std::max(ready.unblocked, other->unblocked.load());
+      if (other == nullptr || other->command.device == nullptr || &listed->queue() == &queue)
+        continue;
+      // If its end has yet to be seen, the driver's submission of this one stands for it.
+      const Nanoseconds ended = other->ended;
+      ready.dependencies_ended =
+          std::max(ready.dependencies_ended, ended != 0 ? ended : command.submitted);
+    }
+    if (queue.ordered || record.details()->type == CL_COMMAND_BARRIER) history->inherited = ready;
+    ready.flushed = history->take_flush_of(record.position, queue.ordered);
+    if (command.blocking || ready.flushed > command.started + kClockTolerance) ready.flushed = 0;
+    if (ready.unblocked < ready.enqueued) ready.unblocked = 0;
+    if (ready.dependencies_ended < ready.enqueued) ready.dependencies_ended = 0;
+  }
+
+  // Ends are otherwise seen a few milliseconds late, and a program that crashes just after a wait
+  // would lose its last rows. It takes two switches of thread, so the time for it is rationed.
+  void record_ends_if_affordable() {
+    constexpr Duration kAllowance = std::chrono::milliseconds(5);
+    constexpr int kTimePerCost = 500;
+    const Instant began = steady_now();
+    const Instant paid_until = std::max(paid_until_.load(std::memory_order_relaxed), began);
+    if (paid_until > began + kAllowance * kTimePerCost) return;
+    record_ended_commands();
+    paid_until_.store(paid_until + (steady_now() - began) * kTimePerCost,
+                      std::memory_order_relaxed);
+  }
+
   const Options options_;
+  std::atomic<std::uint64_t> arrow_ids_ = 0;
+  std::atomic<Instant> paid_until_;
 };
 
 }  // namespace

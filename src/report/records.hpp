@@ -7,6 +7,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,8 +18,12 @@ namespace clpulse::report {
 /// A length of time, or a reading of CLOCK_MONOTONIC.
 using Nanoseconds = std::int64_t;
 
-/// A first launch that was held up for less than this did not wait for a compiler.
-inline constexpr Nanoseconds kLeastCompileWait = 1'000'000;
+/// A first launch that was held up for less than this did not wait for a compiler. Loading a cached
+/// kernel, or waiting for a core, takes a few milliseconds.
+inline constexpr Nanoseconds kLeastCompileWait = 10'000'000;
+
+/// Stands between the names of nested ranges.
+inline constexpr std::string_view kRangeSeparator = " > ";
 
 /// The total that a command's time counts toward.
 enum class Phase : std::uint8_t { upload, compute, download, other };
@@ -41,9 +46,27 @@ struct DeviceLabel {
   std::string name;
 };
 
+struct ProcessLabel {
+  int id = 0;
+  std::string program;
+  /// These three are set under mpirun or Slurm.
+  std::optional<int> rank;
+  std::string host;
+  std::int64_t boot_time_ms = 0;  ///< The Unix time at which CLOCK_MONOTONIC read zero.
+};
+
+/// When each thing that a command needs had come about. Zero if it did not apply.
+struct Readiness {
+  Nanoseconds enqueued = 0;
+  Nanoseconds unblocked = 0;           ///< Its last user event was set.
+  Nanoseconds dependencies_ended = 0;  ///< Those on other queues.
+  Nanoseconds flushed = 0;             ///< By the program, before the command started.
+};
+
 struct Command {
   std::string_view kind;
   std::string_view kernel;
+  std::string_view range;  ///< The names of the ranges around its enqueue, the outermost first.
   const DeviceLabel* device = nullptr;  ///< Null if the program's handle was bad.
   Sizes global{};
   Sizes local{};
@@ -54,6 +77,11 @@ struct Command {
   Nanoseconds started = 0;
   Nanoseconds ended = 0;
   Nanoseconds compile_wait = 0;
+  Readiness ready;
+  /// When a wait for the work ahead of it returned, if the program made one before enqueuing it.
+  Nanoseconds waited = 0;
+  /// Tells one use of a range's name from the next.
+  unsigned range_number = 0;
   unsigned queue = 0;  ///< Zero if it has no number.
   /// Set if it was no queue's work but a call on this thread, such as clCreateBuffer.
   int host_thread = 0;
@@ -61,13 +89,18 @@ struct Command {
   Phase phase = Phase::other;
   TimeSource source = TimeSource::unknown;
   bool first_launch = false;
+  bool blocking = false;
+  /// A map, an unmap or a migration on a device that shares the host's memory.
+  bool zero_copy = false;
 
+  /// These do no work, and some drivers give them the whole time that they waited.
+  bool is_marker() const { return kind == "marker" || kind == "barrier"; }
   bool timed() const { return source != TimeSource::unknown; }
   Nanoseconds duration() const { return ended - started; }
   std::string_view name() const { return kernel.empty() ? kind : kernel; }
 };
 
-enum class Activity : std::uint8_t { build, wait, callback, upload, user_event };
+enum class Activity : std::uint8_t { build, wait, callback, upload, user_event, range };
 
 /// Something that a host thread did.
 struct HostSpan {
@@ -76,6 +109,21 @@ struct HostSpan {
   std::string_view name;
   Nanoseconds started = 0;
   Nanoseconds ended = 0;
+
+  // Of a build.
+
+  std::string_view kernels;
+  cl_int status = CL_SUCCESS;
+  bool from_source = false;
+  bool repeated = false;  ///< The same source was built before, with the same options and devices.
+};
+
+/// The program's time inside one OpenCL function.
+struct CallTotal {
+  std::string name;
+  std::uint64_t count = 0;
+  Nanoseconds total = 0;
+  Nanoseconds waiting = 0;  ///< The part in which it waited for commands.
 };
 
 constexpr std::string_view name_of(Phase phase) {

@@ -1,50 +1,34 @@
 #include "report/reports.hpp"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <utility>
 
 #include "os/message.hpp"
-#include "os/variables.hpp"
 #include "report/csv.hpp"
-#include "report/file_name.hpp"
 
 namespace clpulse::report {
 namespace {
 
 constexpr std::size_t kMostUnwrittenRows = 65536;
 
-std::string pattern_variable(const char* name) try {
-  const std::string pattern = text_variable(name);
-  return pattern.empty() ? pattern : absolute_pattern(pattern);
-} catch (const std::runtime_error& error) {
-  say(fmt::format("ignoring {}: {}", name, error.what()));
-  return {};
-}
-
 }  // namespace
 
-Options Options::from_environment() {
-  return {.summary = switch_variable("CLPULSE_SUMMARY"),
-          .summary_csv = pattern_variable("CLPULSE_SUMMARY_CSV"),
-          .csv = pattern_variable("CLPULSE_CSV"),
-          .trace = pattern_variable("CLPULSE_TRACE")};
+void warn_of_lost_row() noexcept {
+  static std::atomic<bool> warned = false;
+  if (!warned.exchange(true))
+    say("out of memory, or a file does not answer: the reports will be incomplete");
 }
 
-Reports::Reports(const Options& options, const std::string& claims)
-    : process_(getpid()), prints_summary_(options.summary) {
-  const auto claim = [&](const std::string& pattern) {
-    return pattern.empty() ? nullptr : Output::claim(pattern, claims);
-  };
-  csv_ = claim(options.csv);
+Reports::Reports(ProcessLabel process, bool prints_summary, Outputs outputs)
+    : process_(std::move(process)),
+      prints_summary_(prints_summary),
+      summary_csv_(std::move(outputs[kSummaryCsv])),
+      csv_(std::move(outputs[kCsv])) {
   if (csv_ != nullptr) csv_->append(kCommandHeader);
-  if (auto output = claim(options.trace)) {
-    timeline_.emplace(std::move(output), process_, program_invocation_short_name);
+  if (outputs[kTrace] != nullptr) {
+    timeline_.emplace(trace_.emplace(std::move(outputs[kTrace])), process_, process_.id);
+    trace_->flush();
   }
-  summary_csv_ = claim(options.summary_csv);
   if (summary_csv_ != nullptr || prints_summary_) summary_.emplace();
-  summary_changed_ = true;
   flush_summary();
 }
 
@@ -62,6 +46,10 @@ void Reports::add(const HostSpan& span, const Arrows& arrows) {
   if (timeline_) timeline_->add(span, arrows);
 }
 
+void Reports::release(std::uint64_t id) {
+  if (timeline_) timeline_->release(id);
+}
+
 void Reports::flush_rows() {
   if (rows_.size() != 0) csv_->append(view_of(rows_));
   rows_.clear();
@@ -69,7 +57,7 @@ void Reports::flush_rows() {
 
 void Reports::flush() {
   flush_rows();
-  if (timeline_) timeline_->flush();
+  if (trace_) trace_->flush();
 }
 
 void Reports::flush_summary() {
@@ -93,13 +81,22 @@ void Reports::write_summary_csv() {
   if (summary_csv_->write_at(0, view_of(text))) summary_csv_->truncate(size);
 }
 
-void Reports::close() {
+std::string Reports::close(RunFacts facts) {
   flush_rows();
-  if (timeline_) timeline_->close();
+  if (timeline_) timeline_->finish();
+  if (trace_) trace_->close();
   if (summary_csv_ != nullptr) write_summary_csv();
-  if (!summary_ || !prints_summary_) return;
-  say(summary_text(*summary_, fmt::format("summary of {} (process {})",
-                                          program_invocation_short_name, process_)));
+  // Closed now, so that their readers need not wait for this object's end.
+  csv_.reset();
+  summary_csv_.reset();
+  timeline_.reset();
+  trace_.reset();
+  if (!summary_ || !prints_summary_) return {};
+  summary_->facts = std::move(facts);
+  const std::string place =
+      process_.rank ? fmt::format(", rank {} on {}", *process_.rank, process_.host) : "";
+  return summary_text(
+      *summary_, fmt::format("summary of {} (process {}{})", process_.program, process_.id, place));
 }
 
 }  // namespace clpulse::report

@@ -3,80 +3,77 @@
 #include <algorithm>
 
 namespace clpulse::report {
-namespace {
 
-bool repeats(const Command& command, const SummaryRow& row) {
-  return same(command.kernel, row.kernel) && same(command.kind, row.kind) &&
-         command.device == row.device && command.phase == row.phase &&
-         same(command.local, row.local);
-}
-
-}  // namespace
-
-double SummaryRow::bytes_per_second() const {
-  return total > 0 ? 1e9 * static_cast<double>(bytes) / static_cast<double>(total) : 0;
-}
-
-Summary::Tally& Summary::tally_for(const Command& command) {
-  if (latest_ != nullptr && repeats(command, latest_->row)) return *latest_;
-  const Key key{command.device != nullptr ? command.device->number : 0, command.phase, command.kind,
-                command.kernel, command.local};
-  const auto [place, is_new] = tallies_.try_emplace(key);
-  latest_ = &place->second;
-  if (is_new) {
-    place->second.row = {command.device, command.phase, command.kind, command.kernel,
-                         command.local};
+void Summary::add(const Command& command, const ProcessLabel* process) {
+  if (command.status < 0) ++failures_[command.status];
+  if (command.is_marker()) return;
+  tallies_.add(command);
+  if (!command.timed()) return;
+  if (!command.range.empty()) {
+    RangeTotal& range = ranges_[command.range];
+    ++range.commands;
+    range.phases[static_cast<std::size_t>(command.phase)] += command.duration();
   }
-  return place->second;
-}
 
-void Summary::add(const Command& command) {
-  // These do no work, and some drivers give them the whole time that they waited.
-  if (command.kind == "marker" || command.kind == "barrier") return;
-  Tally& tally = tally_for(command);
-  SummaryRow& row = tally.row;
-  if (!command.timed()) {
-    ++(command.status < 0 ? row.failed : row.untimed);
-    return;
-  }
-  row.source =
-      row.source == TimeSource::unknown ? command.source : std::max(row.source, command.source);
-  row.bytes += command.bytes;
-  row.compile_wait += command.compile_wait;
-  if (command.first_launch && command.source >= TimeSource::host && !tally.doubtful) {
-    tally.doubtful = command.duration();
-  } else {
-    tally.durations.add(command.duration());
-  }
-  if (command.host_thread == 0) idle_[command.device].add_busy(command.started, command.ended);
+  const auto [place, is_new] = processes_.try_emplace(process);
+  ProcessUse& use = place->second;
+  const Nanoseconds began = command.ready.enqueued != 0
+                                ? std::min(command.ready.enqueued, command.started)
+                                : command.started;
+  use.first = is_new ? began : std::min(use.first, began);
+  use.last = std::max(use.last, command.ended);
+  if (command.host_thread != 0) return;
+  habits_.add(command, process);
+  auto device = use.devices.find(command.device);
+  if (device == use.devices.end())
+    device = use.devices.emplace(command.device, DeviceUse{.all = IdleTime(&building_)}).first;
+  device->second.all.add_busy(command);
+  (command.phase == Phase::compute ? device->second.computing : device->second.transferring)
+      .add_busy(command.started, command.ended);
 }
 
 void Summary::add(const HostSpan& span) {
-  if (span.activity == Activity::build) host_.builds += span.ended - span.started;
-  if (span.activity != Activity::callback) return;
-  host_.callbacks += span.ended - span.started;
-  ++host_.callback_count;
+  const Nanoseconds length = span.ended - span.started;
+  if (span.activity == Activity::callback) {
+    host_.callbacks += length;
+    ++host_.callback_count;
+  } else if (span.activity == Activity::range) {
+    ranges_[span.name].on_host += length;
+    ++ranges_[span.name].count;
+  } else if (span.activity == Activity::build) {
+    building_.add_busy(span.started, span.ended);
+    host_.builds += length;
+    if (span.repeated) ++host_.repeated_build_count;
+    if (span.from_source)
+      (span.repeated ? host_.repeated_builds : host_.first_source_builds) += length;
+    if (span.status < 0) ++failures_[span.status];
+    BuildTotal& build = builds_[span.kernels];
+    build.total += length;
+    if (span.name != "clGetProgramInfo") ++build.count;
+  }
 }
 
-std::vector<SummaryRow> Summary::rows() const {
-  std::vector<SummaryRow> rows;
-  for (const auto& [key, tally] : tallies_) {
-    SummaryRow& row = rows.emplace_back(tally.row);
-    Durations durations = tally.durations;
-    if (tally.doubtful) {
-      const Nanoseconds first = *tally.doubtful;
-      const bool compiled =
-          durations.count() != 0 && first > 2 * durations.p99() + kLeastCompileWait;
-      const Nanoseconds ran = compiled ? durations.median() : first;
-      row.compile_wait += first - ran;
-      durations.add(ran);
+void Summary::compact() {
+  for (auto& [process, use] : processes_) {
+    for (auto& [label, device] : use.devices) {
+      for (IdleTime* time : {&device.all, &device.computing, &device.transferring}) time->compact();
     }
-    row.count = durations.count();
-    row.total = durations.total();
-    row.median = durations.median();
-    row.p99 = durations.p99();
   }
-  return rows;
+}
+
+std::vector<std::pair<const ProcessLabel*, DeviceTotals>> Summary::processes() const {
+  std::vector<std::pair<const ProcessLabel*, DeviceTotals>> all;
+  for (const auto& [process, use] : processes_) {
+    DeviceTotals totals{.span = use.last - use.first};
+    for (const auto& [label, device] : use.devices) {
+      totals.busy += device.all.busy();
+      totals.computing += device.computing.busy();
+      totals.transferring += device.transferring.busy();
+      totals.idle += device.all.causes();
+    }
+    all.emplace_back(process, totals);
+  }
+  return all;
 }
 
 Totals Summary::totals() const {
@@ -85,8 +82,27 @@ Totals Summary::totals() const {
     totals.phases[static_cast<std::size_t>(row.phase)] += row.total;
     totals.compile_waits += row.compile_wait;
   }
-  for (const auto& [device, idle] : idle_) totals.idle += idle.total();
+  for (const auto& [process, own] : processes()) {
+    totals.span += own.span;
+    totals.busy += own.busy;
+    totals.computing += own.computing;
+    totals.transferring += own.transferring;
+    totals.idle += own.idle;
+  }
   return totals;
+}
+
+std::map<std::string_view, RangeTotal> Summary::ranges() const {
+  std::map<std::string_view, RangeTotal> inclusive = ranges_;
+  for (const auto& [name, own] : ranges_) {
+    for (std::size_t end = name.find(kRangeSeparator); end != std::string_view::npos;
+         end = name.find(kRangeSeparator, end + 1)) {
+      RangeTotal& outer = inclusive[name.substr(0, end)];
+      outer.commands += own.commands;
+      for (std::size_t i = 0; i < own.phases.size(); ++i) outer.phases[i] += own.phases[i];
+    }
+  }
+  return inclusive;
 }
 
 }  // namespace clpulse::report

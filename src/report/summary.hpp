@@ -1,75 +1,107 @@
 #pragma once
 
 #include <map>
-#include <optional>
-#include <tuple>
+#include <set>
 #include <vector>
 
-#include "report/durations.hpp"
 #include "report/idle.hpp"
+#include "report/tallies.hpp"
+#include "report/waiting_habits.hpp"
 
 namespace clpulse::report {
 
-/// A kernel at one work-group size, or one kind of transfer, on one device.
-struct SummaryRow {
-  const DeviceLabel* device = nullptr;
-  Phase phase = Phase::other;
-  std::string_view kind;
-  std::string_view kernel;
-  Sizes local{};
-  /// The commands that completed and were timed. The figures below are theirs.
-  std::uint64_t count = 0;
-  Nanoseconds total = 0;
-  Nanoseconds median = 0;
-  Nanoseconds p99 = 0;
-  std::uint64_t bytes = 0;
-  Nanoseconds compile_wait = 0;
-  std::uint64_t failed = 0;
-  /// Those that had not ended, or ended on a queue without profiling.
-  std::uint64_t untimed = 0;
-  TimeSource source = TimeSource::unknown;  ///< The least exact.
+/// What the devices of one process, or of all, did. Each time is summed over the devices.
+struct DeviceTotals {
+  /// From the first command's enqueue to the last one's end.
+  Nanoseconds span = 0;
+  Nanoseconds busy = 0;
+  /// In these two, commands that ran at once count once.
+  Nanoseconds computing = 0;
+  Nanoseconds transferring = 0;
+  IdleCauses idle;
 
-  /// Zero if it moved nothing.
-  double bytes_per_second() const;
+  /// The time in which a device did both.
+  Nanoseconds overlap() const { return std::max<Nanoseconds>(computing + transferring - busy, 0); }
 };
 
-struct Totals {
-  Nanoseconds builds = 0;
-  Nanoseconds compile_waits = 0;
+struct Totals : DeviceTotals {
   std::array<Nanoseconds, 4> phases{};
-  Nanoseconds idle = 0;  ///< Summed over devices.
+  Nanoseconds compile_waits = 0;
+  Nanoseconds builds = 0;
+  Nanoseconds first_source_builds = 0;
+  Nanoseconds repeated_builds = 0;
+  std::uint64_t repeated_build_count = 0;
   Nanoseconds callbacks = 0;
   std::uint64_t callback_count = 0;
 
   Nanoseconds of(Phase phase) const { return phases[static_cast<std::size_t>(phase)]; }
 };
 
-/// Adds up commands. Its memory grows with the number of rows only.
+struct BuildTotal {
+  std::uint64_t count = 0;
+  Nanoseconds total = 0;
+};
+
+struct RangeTotal {
+  std::uint64_t count = 0;
+  Nanoseconds on_host = 0;
+  /// These include the ranges inside it.
+  std::uint64_t commands = 0;
+  std::array<Nanoseconds, 4> phases{};
+};
+
+/// What is known of a run beyond its commands and spans.
+struct RunFacts {
+  std::optional<Nanoseconds> wall_time;
+  std::optional<std::uint64_t> peak_memory;
+  std::vector<CallTotal> calls;
+  /// A sentence for each thing that the figures leave out.
+  std::set<std::string> unseen;
+  /// False if only the commands' lengths are known, and not when they ran.
+  bool has_exact_times = true;
+};
+
+/// Adds up the commands of one process or several. Its memory does not grow with their number.
 ///
 /// Thread safety: none.
 class Summary {
  public:
-  void add(const Command& command);
+  void add(const Command& command, const ProcessLabel* process = nullptr);
   void add(const HostSpan& span);
+  /// Frees most of the memory of the processes so far, for when they have no more commands.
+  void compact();
 
-  /// By device, phase, name and work-group size.
-  std::vector<SummaryRow> rows() const;
+  std::vector<SummaryRow> rows() const { return tallies_.rows(); }
   Totals totals() const;
+  std::vector<std::pair<const ProcessLabel*, DeviceTotals>> processes() const;
+  /// By the names of the program's kernels.
+  const std::map<std::string_view, BuildTotal>& builds() const { return builds_; }
+  std::map<std::string_view, RangeTotal> ranges() const;
+  /// How many commands and builds failed with each error.
+  const std::map<cl_int, std::uint64_t>& failures() const { return failures_; }
+  const WaitingHabits& habits() const { return habits_; }
+
+  RunFacts facts;
 
  private:
-  using Key = std::tuple<unsigned, Phase, std::string_view, std::string_view, Sizes>;
-  struct Tally {
-    SummaryRow row;
-    Durations durations;
-    /// A first launch that only the host timed, and so with any compilation inside it.
-    std::optional<Nanoseconds> doubtful;
+  struct DeviceUse {
+    IdleTime all;
+    IdleTime computing;
+    IdleTime transferring;
+  };
+  struct ProcessUse {
+    Nanoseconds first = 0;
+    Nanoseconds last = 0;
+    std::map<const DeviceLabel*, DeviceUse> devices;
   };
 
-  Tally& tally_for(const Command& command);
-
-  std::map<Key, Tally> tallies_;
-  Tally* latest_ = nullptr;
-  std::map<const DeviceLabel*, IdleTime> idle_;
+  Tallies tallies_;
+  WaitingHabits habits_;
+  IdleTime building_;
+  std::map<const ProcessLabel*, ProcessUse> processes_;
+  std::map<std::string_view, BuildTotal> builds_;
+  std::map<std::string_view, RangeTotal> ranges_;  ///< Without the ranges inside.
+  std::map<cl_int, std::uint64_t> failures_;
   Totals host_;
 };
 

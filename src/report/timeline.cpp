@@ -13,8 +13,8 @@ constexpr int kFirstTrack = 5'000'000;
 constexpr std::size_t kMostLanes = 256;
 
 std::string_view category_of(Activity activity) {
-  constexpr std::array<std::string_view, 5> kNames{"build", "wait", "callback", "upload",
-                                                   "user event"};
+  constexpr std::array<std::string_view, 6> kNames{"build",  "wait",       "callback",
+                                                   "upload", "user event", "range"};
   return kNames[static_cast<std::size_t>(activity)];
 }
 
@@ -22,21 +22,24 @@ std::string_view category_of(Activity activity) {
 bool looks_alike(const Command& a, const Command& b) {
   return same(a.name(), b.name()) && a.phase == b.phase && a.source == b.source &&
          same(a.global, b.global) && same(a.local, b.local) && a.bytes == b.bytes &&
-         !a.first_launch && !b.first_launch;
-}
-
-std::string opening_of_trace(int process, std::string_view program) {
-  Text text;
-  put_all(text, R"({"displayTimeUnit":"ns","traceEvents":[)", "\n",
-          R"({"ph":"M","name":"process_name","pid":)", process, R"(,"args":{"name":)",
-          Quoted{program}, "}}");
-  return fmt::to_string(text);
+         same(a.range, b.range) && !a.first_launch && !b.first_launch;
 }
 
 }  // namespace
 
-Timeline::Timeline(std::unique_ptr<Output> output, int process, std::string_view program)
-    : file_(std::move(output), opening_of_trace(process, program)), process_(process) {}
+Timeline::Timeline(TraceFile& file, const ProcessLabel& process, int id)
+    : file_(file), process_(id) {
+  const std::string name =
+      process.rank ? fmt::format("{}{}rank {} on {}", process.program,
+                                 process.program.empty() ? "" : ", ", *process.rank, process.host)
+                   : process.program;
+  put_all(event_, ",\n", R"({"ph":"M","name":"process_name","pid":)", id, R"(,"args":{"name":)",
+          Quoted{name});
+  if (process.rank)
+    put_all(event_, R"(,"host":)", Quoted{process.host}, R"(,"boot_time_ms":)",
+            process.boot_time_ms);
+  end_event("}}");
+}
 
 int Timeline::new_track(std::string_view name) {
   const int track = kFirstTrack + tracks_++;
@@ -78,7 +81,7 @@ void Timeline::begin_event(std::string_view type, std::string_view name, std::st
 }
 
 void Timeline::begin_event(std::string_view type, std::string_view name, std::string_view category,
-                           Anchor::Point at) {
+                           Point at) {
   begin_event(type, name, category, at.track);
   put(event_, Microseconds{at.time});
 }
@@ -98,6 +101,7 @@ void Timeline::describe(const Command& command, int track) {
   if (command.global != Sizes{}) put_all(event_, R"(,"global_size":")", command.global, "\"");
   if (command.local != Sizes{}) put_all(event_, R"(,"local_size":")", command.local, "\"");
   if (command.bytes != 0) put_all(event_, R"(,"bytes":)", command.bytes);
+  if (!command.range.empty()) put_all(event_, R"(,"range":)", Quoted{command.range});
   if (command.source == TimeSource::batch) put(event_, R"(,"batched":true)");
   if (command.first_launch) {
     put_all(event_, R"(,"first_launch":true,"compile_wait_ns":)", command.compile_wait);
@@ -122,34 +126,59 @@ void Timeline::add(const Command& command, const Arrows& arrows) {
           Microseconds{command.duration()});
   end_event(latest_.closing);
   connect(arrows, track, command.started, command.ended);
+  if (!command.range.empty() && command.host_thread == 0 && !command.is_marker())
+    extend_range(command);
+}
+
+void Timeline::extend_range(const Command& command) {
+  DeviceRange& range = ranges_by_queue_[command.queue];
+  if (range.track == 0) range.track = new_track(fmt::format("ranges on queue {}", command.queue));
+  if (range.number != command.range_number || !same(range.name, command.range)) {
+    end_range(range);
+    range = {range.track, command.range, command.range_number,
+             std::max(command.started, range.ended), range.ended};
+  }
+  range.ended = std::max(range.ended, command.ended);
+}
+
+void Timeline::end_range(DeviceRange& range) {
+  if (range.name.empty()) return;
+  begin_event("X", std::exchange(range.name, {}), "range", {range.track, range.started});
+  put_all(event_, R"(,"dur":)", Microseconds{range.ended - range.started});
+  end_event("}");
+}
+
+void Timeline::finish() {
+  for (auto& [queue, range] : ranges_by_queue_) end_range(range);
 }
 
 void Timeline::add(const HostSpan& span, const Arrows& arrows) {
   const int track = host_track(span.activity, span.thread);
   begin_event("X", span.name, category_of(span.activity), {track, span.started});
   put_all(event_, R"(,"dur":)", Microseconds{span.ended - span.started});
+  if (!span.kernels.empty()) put_all(event_, R"(,"args":{"kernels":)", Quoted{span.kernels}, "}");
   end_event("}");
   connect(arrows, track, span.started, span.ended);
 }
 
 // An arrow's end belongs to the span that encloses it, so it is put just inside.
 void Timeline::connect(const Arrows& arrows, int track, Nanoseconds started, Nanoseconds ended) {
-  const Anchor::Point here{track, started + (ended - started >= 2 ? 1 : 0)};
-  for (const std::shared_ptr<Anchor>& other : arrows.waits_for) {
-    if (other->origin) {
-      draw_arrow(other->origin.value_or(here), here);
+  const Point here{track, started + (ended - started >= 2 ? 1 : 0)};
+  for (const std::uint64_t id : arrows.waits_for) {
+    Anchor& other = anchors_[id];
+    if (other.origin) {
+      draw_arrow(*other.origin, here);
     } else {
-      other->targets.push_back(here);
+      other.targets.push_back(here);
     }
   }
-  if (arrows.own == nullptr) return;
-  arrows.own->origin = here;
-  for (const Anchor::Point& waiting : std::exchange(arrows.own->targets, {})) {
-    draw_arrow(here, waiting);
-  }
+  if (arrows.own == 0) return;
+  Anchor& own = anchors_[arrows.own];
+  own.origin = here;
+  for (const Point& waiting : std::exchange(own.targets, {})) draw_arrow(here, waiting);
 }
 
-void Timeline::draw_arrow(Anchor::Point from, Anchor::Point to) {
+void Timeline::draw_arrow(Point from, Point to) {
   // Unique among processes too, for those who merge their files.
   const std::string id = fmt::format(R"(,"id":"0x{:x}{:010x}")", process_, ++arrows_);
   begin_event("s", "waits for", "dependency", from);

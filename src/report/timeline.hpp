@@ -2,42 +2,56 @@
 
 #include <map>
 #include <optional>
+#include <span>
+#include <unordered_map>
 #include <vector>
 
-#include "report/json_file.hpp"
+#include "report/trace_file.hpp"
 
 namespace clpulse::report {
 
-/// A span's place in the timeline, for arrows. A command may be written before the one that it
-/// waited for, so arrows can wait here for their origin. Only the Timeline looks inside.
-struct Anchor {
-  struct Point {
-    int track = 0;
-    Nanoseconds time = 0;
-  };
-  std::optional<Point> origin;
-  std::vector<Point> targets;
-};
-
-/// The arrows from and to one span.
+/// The arrows from and to one span. Spans are known by ids.
 struct Arrows {
-  std::shared_ptr<Anchor> own;  ///< Null if nothing can wait for it.
-  std::vector<std::shared_ptr<Anchor>> waits_for;
+  std::uint64_t own = 0;  ///< Zero if nothing can wait for it.
+  std::span<const std::uint64_t> waits_for;
 };
 
-/// Writes Chrome's trace format.
+/// Writes one process's events in Chrome's trace format.
 ///
 /// Thread safety: none.
 class Timeline {
  public:
-  Timeline(std::unique_ptr<Output> output, int process, std::string_view program);
+  /// `id` stands for the process in the file.
+  Timeline(TraceFile& file, const ProcessLabel& process, int id);
 
   void add(const Command& command, const Arrows& arrows);
   void add(const HostSpan& span, const Arrows& arrows);
-  void flush() { file_.flush(); }
-  void close() { file_.close(); }
+  /// No later arrow leads from this id.
+  void release(std::uint64_t id) { anchors_.erase(id); }
+  /// Writes the ranges that more commands could have joined.
+  void finish();
 
  private:
+  struct Point {
+    int track = 0;
+    Nanoseconds time = 0;
+  };
+
+  /// A command may come before the one that it waited for, so arrows wait here for their origin.
+  struct Anchor {
+    std::optional<Point> origin;
+    std::vector<Point> targets;
+  };
+
+  /// From the first to the last of a run of a queue's commands that were enqueued in one range.
+  struct DeviceRange {
+    int track = 0;
+    std::string_view name;
+    unsigned number = 0;
+    Nanoseconds started = 0;
+    Nanoseconds ended = 0;
+  };
+
   /// Spans on one track must not overlap, so a queue that runs commands at once gets several.
   struct Lane {
     int track;
@@ -56,16 +70,18 @@ class Timeline {
   int host_track(Activity activity, int thread);
   int queue_track(const Command& command);
   void begin_event(std::string_view type, std::string_view name, std::string_view category,
-                   Anchor::Point at);
+                   Point at);
   /// Stops short of the time.
   void begin_event(std::string_view type, std::string_view name, std::string_view category,
                    int track);
   void describe(const Command& command, int track);
+  void extend_range(const Command& command);
+  void end_range(DeviceRange& range);
   void end_event(std::string_view closing);
   void connect(const Arrows& arrows, int track, Nanoseconds started, Nanoseconds ended);
-  void draw_arrow(Anchor::Point from, Anchor::Point to);
+  void draw_arrow(Point from, Point to);
 
-  JsonFile file_;
+  TraceFile& file_;
   const int process_;
   Text event_;
   Wording latest_;
@@ -73,6 +89,8 @@ class Timeline {
   std::uint64_t arrows_ = 0;
   std::map<std::pair<Activity, int>, int> host_tracks_;
   std::map<std::pair<const DeviceLabel*, unsigned>, std::vector<Lane>> lanes_;
+  std::map<unsigned, DeviceRange> ranges_by_queue_;
+  std::unordered_map<std::uint64_t, Anchor> anchors_;
 };
 
 }  // namespace clpulse::report

@@ -1,39 +1,27 @@
 #include "report/transfers.hpp"
 
-#include <bit>
+#include <algorithm>
 #include <map>
 
 #include "core/model.hpp"
+#include "report/allocations.hpp"
 
 namespace clpulse::report {
 namespace {
 
 using Kind = Memory::Kind;
 
-struct KnownMemory {
-  /// What unmapping each pointer will move.
-  std::multimap<const void*, Transfer> mappings;
-  std::map<std::uintptr_t, std::size_t> svm_sizes;
-};
+// What unmapping each pointer will move.
+struct Mappings : std::multimap<const void*, Transfer> {};
 
-auto known_memory() { return os::per_process<Guarded<KnownMemory>>().lock(); }
-
-// The size of the allocation that holds the pointer, or zero if none does.
-std::size_t svm_size_at(const void* pointer) {
-  const auto address = std::bit_cast<std::uintptr_t>(pointer);
-  const auto known = known_memory();
-  const auto above = known->svm_sizes.upper_bound(address);
-  if (above == known->svm_sizes.begin()) return 0;
-  const auto [begin, size] = *std::prev(above);
-  return address - begin < size ? size : 0;
-}
+auto mappings() { return os::per_process<Guarded<Mappings>>().lock(); }
 
 bool on_host(const Memory& memory) {
   return memory.kind == Kind::host ||
-         (memory.kind == Kind::pointer && svm_size_at(memory.address) == 0);
+         (memory.kind == Kind::pointer && allocation_at(memory.address).location == Location::host);
 }
 
-std::uint64_t bytes_of(const Operands& operands, bool accepted) {
+std::uint64_t bytes_moved(const Operands& operands, bool accepted) {
   const std::size_t* region = operands.region;
   if (region == nullptr) return operands.bytes;
   const std::uint64_t volume = std::uint64_t{region[0]} * region[1] * region[2];
@@ -46,20 +34,20 @@ std::uint64_t bytes_of(const Operands& operands, bool accepted) {
 }
 
 Transfer mapping(const Operands& operands, bool accepted) {
-  const std::uint64_t bytes = bytes_of(operands, accepted);
+  const std::uint64_t bytes = bytes_moved(operands, accepted);
   if (accepted) {
-    known_memory()->mappings.emplace(operands.target.address, operands.flags != CL_MAP_READ
-                                                                  ? Transfer{Phase::upload, bytes}
-                                                                  : Transfer{});
+    mappings()->emplace(operands.target.address, operands.flags != CL_MAP_READ
+                                                     ? Transfer{Phase::upload, bytes}
+                                                     : Transfer{});
   }
   const bool discards = (operands.flags & CL_MAP_WRITE_INVALIDATE_REGION) != 0;
   return discards ? Transfer{} : Transfer{Phase::download, bytes};
 }
 
 Transfer unmapping(const void* pointer) {
-  const auto known = known_memory();
-  const auto found = known->mappings.find(pointer);
-  return found != known->mappings.end() ? known->mappings.extract(found).mapped() : Transfer{};
+  const auto known = mappings();
+  const auto found = known->find(pointer);
+  return found != known->end() ? known->extract(found).mapped() : Transfer{};
 }
 
 Transfer migration(const Operands& operands, bool accepted) {
@@ -75,7 +63,7 @@ Transfer migration(const Operands& operands, bool accepted) {
   const std::size_t* sizes = operands.pointer_sizes;
   for (std::size_t i = 0; i < operands.pointers.size(); ++i) {
     transfer.bytes +=
-        sizes != nullptr && sizes[i] != 0 ? sizes[i] : svm_size_at(operands.pointers[i]);
+        sizes != nullptr && sizes[i] != 0 ? sizes[i] : allocation_at(operands.pointers[i]).size;
   }
   return transfer;
 }
@@ -100,7 +88,7 @@ Transfer transfer_of(cl_command_type type, const Operands& operands, bool accept
     case CL_COMMAND_SVM_MIGRATE_MEM:
       return migration(operands, accepted);
     case CL_COMMAND_SVM_FREE:
-      if (accepted) forget_svm_allocations(operands.pointers);
+      if (accepted) note_frees(operands.pointers);
       return {};
     default:
       break;
@@ -108,17 +96,14 @@ Transfer transfer_of(cl_command_type type, const Operands& operands, bool accept
   const bool from_host = on_host(operands.source);
   const bool crosses = operands.source.kind != Kind::none && from_host != on_host(operands.target);
   return {crosses ? (from_host ? Phase::upload : Phase::download) : Phase::other,
-          bytes_of(operands, accepted)};
+          bytes_moved(operands, accepted)};
 }
 
-void note_svm_allocation(const void* pointer, std::size_t size) {
-  known_memory()->svm_sizes[std::bit_cast<std::uintptr_t>(pointer)] = size;
-}
-
-void forget_svm_allocations(std::span<const void* const> pointers) {
-  const auto known = known_memory();
-  for (const void* pointer : pointers)
-    known->svm_sizes.erase(std::bit_cast<std::uintptr_t>(pointer));
+bool may_copy_nothing(cl_command_type type) {
+  constexpr std::array<cl_command_type, 6> kTypes{
+      CL_COMMAND_MAP_BUFFER, CL_COMMAND_UNMAP_MEM_OBJECT,    CL_COMMAND_SVM_MAP,
+      CL_COMMAND_SVM_UNMAP,  CL_COMMAND_MIGRATE_MEM_OBJECTS, CL_COMMAND_SVM_MIGRATE_MEM};
+  return std::ranges::find(kTypes, type) != kTypes.end();
 }
 
 }  // namespace clpulse::report

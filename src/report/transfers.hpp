@@ -14,7 +14,7 @@ struct Transfer {
 /// If the call was not `accepted`, its handles are not followed.
 Transfer transfer_of(cl_command_type type, const Operands& operands, bool accepted);
 
-void note_svm_allocation(const void* pointer, std::size_t size);
-void forget_svm_allocations(std::span<const void* const> pointers);
+/// Whether it only changes who may use the bytes, where the device shares the host's memory.
+bool may_copy_nothing(cl_command_type type);
 
 }  // namespace clpulse::report

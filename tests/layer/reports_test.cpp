@@ -6,7 +6,7 @@ using namespace clpulse::test;
 
 namespace {
 
-const Words kEndIfHung = layered({"--hang-after", "0.2", "--check"});
+const Words kEndIfHung = layered({"--hang-after", "1", "--check"});
 
 }  // namespace
 

@@ -84,8 +84,22 @@ void* marker_taking(std::size_t count) {
   return marker_taking(std::make_index_sequence<Count>());
 }
 
+// It stands for each of the allocations of unified memory, whose arguments it ignores.
+template <typename... Args>
+void* allocate(Args... /*args*/) {
+  static std::array<std::array<char, 4096>, 4> blocks;
+  static std::size_t next = 0;
+  return blocks.at(next++).data();
+}
+
 void* look_up(cl_platform_id platform, const char* name) {
   if (std::string_view(name) == kStrictLogName) return &strict_log;
+  if (std::string_view(name) == "clHostMemAllocINTEL")
+    return reinterpret_cast<void*>(allocate<cl_context, const cl_ulong*, size_t, cl_uint, cl_int*>);
+  if (std::string_view(name).ends_with("MemAllocINTEL")) {
+    return reinterpret_cast<void*>(
+        allocate<cl_context, cl_device_id, const cl_ulong*, size_t, cl_uint, cl_int*>);
+  }
   if (std::string_view(name) == kUnknownCall.name) return marker_taking(kUnknownCall.arguments);
   for (const ExtensionCall& call : kExtensionCalls) {
     if (std::string_view(name) == call.name) return marker_taking(call.arguments);

@@ -1,29 +1,13 @@
 // The sums and the formats, on made-up commands.
 #include <random>
 
-#include "reading.hpp"
+#include "made_up.hpp"
 #include "report/csv.hpp"
 #include "report/file_name.hpp"
 #include "report/timeline.hpp"
 
 namespace clpulse::test {
 namespace {
-
-using report::Nanoseconds;
-using report::Phase;
-
-const report::DeviceLabel kDevice{1, "gpu"};
-
-report::Command launch_of(std::string_view kernel, Nanoseconds started, Nanoseconds ended) {
-  return {.kind = "kernel",
-          .kernel = kernel,
-          .device = &kDevice,
-          .started = started,
-          .ended = ended,
-          .queue = 1,
-          .phase = Phase::compute,
-          .source = TimeSource::driver};
-}
 
 template <typename Value>
 std::string written(const Value& value) {
@@ -145,10 +129,11 @@ TEST_CASE("file names expand") {
 TEST_CASE("overlapping commands get lanes, and no event straddles a page") {
   const ScratchFolder folder;
   const std::string path = folder / "t.json";
-  report::Timeline timeline(report::Output::claim(path, ""), 1, "test");
+  report::TraceFile file(report::Output::claim(path, ""));
+  report::Timeline timeline(file, {1, "test"}, 1);
   CHECK(parse_trace(read_file(path)).empty());
   for (Nanoseconds i = 0; i < 700; ++i) timeline.add(launch_of("k", 10 * i, 10 * i + 15), {});
-  timeline.flush();
+  file.flush();
   const std::string text = read_file(path);
   const std::vector<TraceEvent> events = parse_trace(text);
   REQUIRE(events.size() == 700);
@@ -157,7 +142,7 @@ TEST_CASE("overlapping commands get lanes, and no event straddles a page") {
   for (std::size_t cut = 4096; cut < text.size() - 4; cut += 4096) {
     REQUIRE(Json::accept(text.substr(0, cut) + "]}"));
   }
-  timeline.close();
+  file.close();
   CHECK(read_file(path).ends_with("}}\n]}\n"));
 }
 

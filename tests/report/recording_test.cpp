@@ -1,10 +1,8 @@
 // What the reports say of programs whose work is known.
-#include "reading.hpp"
+#include "made_up.hpp"
 
 namespace clpulse::test {
 namespace {
-
-constexpr long long kMs = 1'000'000;
 
 void check_counts_and_bytes(const Rows& rows, const Rows& summary) {
   CHECK(rows.size() == 16);

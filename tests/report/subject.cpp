@@ -1,5 +1,5 @@
-// OpenCL programs whose work is known, for the reports to be checked against. They know nothing of
-// clpulse, and unless that is their point they ask for no profiling.
+// OpenCL programs whose work is known, for the reports to be checked against. Unless that is their
+// point, they know nothing of clpulse and ask for no profiling.
 #include <CL/cl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -18,7 +18,9 @@
 #include <utility>
 #include <vector>
 
+#include "clpulse/named_range.hpp"
 #include "common/info.hpp"
+#include "layer/strict_driver.hpp"
 
 namespace {
 
@@ -291,6 +293,114 @@ void fork_twice() {
   }
 }
 
+void die_with_one_pending(int signal) {
+  write(clCreateCommandQueue(context, device, 0, nullptr), 2, clCreateUserEvent(context, nullptr));
+  write_many(50);
+  std::this_thread::sleep_for(300ms);
+  if (signal == SIGABRT) std::abort();  // POCL's compiler has a handler that returns.
+  raise(signal);
+}
+
+void outlive_command(const std::string& sign) {
+  while (!std::ifstream(sign)) std::this_thread::sleep_for(10ms);
+  write_many(7);
+}
+
+void build_and_allocate() {
+  const char* source = kSource;
+  for (const char* options : {"", "-DOTHER", "", "-Dkernel=?"}) {
+    program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
+    clBuildProgram(program, 1, &device, options, nullptr, nullptr);
+  }
+  const auto allocate = [](std::size_t bytes) {
+    return clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr);
+  };
+  ok(clReleaseMemObject(allocate(2'500'000)));
+  cl_mem parent = allocate(1'000'000);
+  const cl_buffer_region part{0, 500'000};
+  clCreateSubBuffer(parent, 0, CL_BUFFER_CREATE_TYPE_REGION, &part, nullptr);
+  ok(clReleaseMemObject(parent));
+  clSVMFree(context, clSVMAlloc(context, CL_MEM_READ_WRITE, 2'000'000, 0));
+  allocate(1000);
+}
+
+// Each write is told by its size.
+void idle_for_each_cause() {
+  const auto finish_later = [](cl_command_queue which) {
+    std::this_thread::sleep_for(30ms);
+    ok(clFinish(which));
+  };
+  write(queue, 1);
+  ok(clFinish(queue));
+
+  cl_event gate = clCreateUserEvent(context, nullptr);
+  ok(clEnqueueBarrierWithWaitList(queue, 1, &gate, nullptr));
+  write(queue, 2);
+  ok(clFlush(queue));
+  std::this_thread::sleep_for(30ms);
+  ok(clSetUserEventStatus(gate, CL_COMPLETE));
+  ok(clFinish(queue));
+
+  write(queue, 3);
+  finish_later(queue);
+
+  cl_command_queue other = clCreateCommandQueue(context, device, 0, nullptr);
+  cl_event marker = nullptr;
+  ok(clEnqueueMarkerWithWaitList(other, 0, nullptr, &marker));
+  write(queue, 5, marker);
+  finish_later(other);
+  ok(clFinish(queue));
+
+  std::this_thread::sleep_for(30ms);
+  write(queue, 6);
+  ok(clFinish(queue));
+}
+
+void enqueue_in_ranges() {
+  for (int frame = 0; frame < 2; ++frame) {
+    const clpulse::NamedRange outer("=frame");
+    write_many(1);
+    clpulse::NamedRange inner(std::string("a,b"));
+    write_many(2);
+    std::thread([&] {
+      write_many(1);
+      inner.end();
+    }).join();
+  }
+  write_many(1);
+}
+
+// On the strict driver, which has these calls in name only.
+void copy_unified_memory() {
+  const auto find = [](const char* name) {
+    return clGetExtensionFunctionAddressForPlatform(
+        info_of<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM), name);
+  };
+  using OnDevice = char*(cl_context, cl_device_id, const cl_ulong*, size_t, cl_uint, cl_int*);
+  using OnHost = char*(cl_context, const cl_ulong*, size_t, cl_uint, cl_int*);
+  using Copy = cl_int(cl_command_queue, cl_bool, void*, const void*, size_t, cl_uint,
+                      const cl_event*, cl_event*);
+  const auto allocate = [&](const char* name) {
+    return reinterpret_cast<OnDevice*>(find(name))(context, device, nullptr, 1000, 0, nullptr);
+  };
+  char* on_device = allocate("clDeviceMemAllocINTEL");
+  char* shared = allocate("clSharedMemAllocINTEL");
+  char* pinned =
+      reinterpret_cast<OnHost*>(find("clHostMemAllocINTEL"))(context, nullptr, 1000, 0, nullptr);
+  std::size_t bytes = 0;
+  for (const auto& [to, from] : {std::pair{on_device + 9, host.data()},
+                                 {on_device, pinned},
+                                 {pinned, on_device},
+                                 {shared, on_device},
+                                 {host.data(), shared},
+                                 {pinned, host.data()}}) {
+    ok(reinterpret_cast<Copy*>(find("clEnqueueMemcpyINTEL"))(queue, CL_FALSE, to, from, ++bytes, 0,
+                                                             nullptr, nullptr));
+  }
+  ok(clFinish(queue));
+  find(clpulse::test::kUnknownCall.name);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -307,5 +417,11 @@ int main(int argc, char** argv) {
   if (name == "tenfold") grow_tenfold(std::stol(argument));
   if (name == "die-when-written") die_when_written(argument);
   if (name == "exit") leave_work_behind();
+  if (name == "die") die_with_one_pending(std::stoi(argument));
+  if (name == "outlive") outlive_command(argument);
+  if (name == "build-and-allocate") build_and_allocate();
+  if (name == "idle-causes") idle_for_each_cause();
+  if (name == "ranges") enqueue_in_ranges();
+  if (name == "unified") copy_unified_memory();
   if (name == "fork") fork_twice();
 }

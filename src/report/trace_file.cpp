@@ -1,4 +1,4 @@
-#include "report/json_file.hpp"
+#include "report/trace_file.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -6,6 +6,7 @@
 namespace clpulse::report {
 namespace {
 
+constexpr std::string_view kOpening = R"({"displayTimeUnit":"ns","traceEvents":[)";
 constexpr std::string_view kClosing = "\n]}\n";
 constexpr std::string_view kNoClosing = "    ";
 constexpr std::size_t kPage = 4096;
@@ -14,19 +15,20 @@ constexpr std::size_t kMostSpare = 256 * kPage;
 
 }  // namespace
 
-JsonFile::JsonFile(std::unique_ptr<Output> output, std::string_view opening)
-    : output_(std::move(output)), end_(opening.size()), closing_(opening.size()) {
-  output_->append(std::string(opening).append(output_->is_stream() ? "" : kClosing));
+TraceFile::TraceFile(std::unique_ptr<Output> output)
+    : output_(std::move(output)), end_(kOpening.size()), closing_(kOpening.size()) {
+  output_->append(std::string(kOpening).append(output_->is_stream() ? "" : kClosing));
 }
 
-void JsonFile::add(std::string_view element) {
+void TraceFile::add(std::string_view element) {
+  if (end_ + unwritten_.size() == kOpening.size()) element.remove_prefix(1);
   const std::size_t left = kPage - (end_ + unwritten_.size()) % kPage;
   if (element.size() > left) put(unwritten_, std::string(left, ' '));
   put(unwritten_, element);
   if (unwritten_.size() >= kMostUnwritten) flush();
 }
 
-void JsonFile::flush() {
+void TraceFile::flush() {
   if (unwritten_.size() == 0) return;
   if (output_->is_stream() || make_room(end_ + unwritten_.size())) {
     output_->write_at(end_, view_of(unwritten_));
@@ -35,7 +37,7 @@ void JsonFile::flush() {
   unwritten_.clear();
 }
 
-bool JsonFile::make_room(std::size_t needed) {
+bool TraceFile::make_room(std::size_t needed) {
   if (needed <= closing_) return true;
   const std::size_t size = (needed + std::min(needed / 8, kMostSpare)) / kPage * kPage + 2 * kPage;
   const std::string blanks(kMostUnwritten, ' ');
@@ -45,12 +47,12 @@ bool JsonFile::make_room(std::size_t needed) {
   return move_closing(size - kClosing.size());
 }
 
-bool JsonFile::move_closing(std::size_t to) {
+bool TraceFile::move_closing(std::size_t to) {
   return output_->write_at(std::exchange(closing_, to), kNoClosing) &&
          output_->write_at(to, kClosing);
 }
 
-void JsonFile::close() {
+void TraceFile::close() {
   flush();
   if (output_->is_stream()) {
     output_->append(kClosing);

@@ -5,23 +5,23 @@
 
 namespace clpulse::report {
 
-/// A JSON document that ends in a growing array, and is whole whenever its process dies.
+/// The JSON of a trace, with its growing array of events. It is whole whenever its process dies.
 ///
 /// The kernel may end a killed process's write at any page boundary. So the file is the elements,
 /// then blanks, then the closing brackets; new elements replace blanks, and none straddles a page.
 /// The brackets are missing only between the two small writes that move them further on.
 ///
 /// Thread safety: none.
-class JsonFile {
+class TraceFile {
  public:
-  /// `opening` runs up to the end of the array's first element.
-  JsonFile(std::unique_ptr<Output> output, std::string_view opening);
+  explicit TraceFile(std::unique_ptr<Output> output);
 
   /// `element` begins with its comma.
   void add(std::string_view element);
   void flush();
   /// Drops the blanks. Nothing may be added afterwards.
   void close();
+  bool failed() const { return output_->failed(); }
 
  private:
   bool make_room(std::size_t needed);

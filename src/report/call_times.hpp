@@ -1,0 +1,54 @@
+// The program's time in each OpenCL function. Any thread may use these.
+#pragma once
+
+#include <CL/cl_icd.h>
+
+#include <atomic>
+#include <string_view>
+
+#include "common/constant_text.hpp"
+#include "report/journal.hpp"
+
+namespace clpulse::report {
+
+/// Wraps every call of the table. Until then, a CallTimer does nothing.
+void time_calls(cl_icd_dispatch& table);
+/// The call that this thread is in has spent that long waiting for commands.
+void count_as_waiting(Nanoseconds time);
+
+/// Counts its life toward a function.
+class CallTimer {
+ public:
+  /// `number` is the function's own, and zero at first.
+  CallTimer(std::string_view name, std::atomic<unsigned>& number);
+  CallTimer(const CallTimer&) = delete;
+  CallTimer& operator=(const CallTimer&) = delete;
+  ~CallTimer();
+
+ private:
+  Counters::Call* call_ = nullptr;
+  std::string_view name_;
+  Nanoseconds began_ = 0;
+  Nanoseconds waiting_before_ = 0;
+};
+
+template <ConstantText Name>
+inline std::atomic<unsigned> call_number = 0;
+
+/// `timed<"clName", f>` is `f` under a CallTimer.
+template <ConstantText Name, auto Function>
+struct Timed;
+
+template <ConstantText Name, typename Result, typename... Args,
+          Result(CL_API_CALL* Function)(Args...)>
+struct Timed<Name, Function> {
+  static Result CL_API_CALL call(Args... args) {
+    const CallTimer timer(Name.text, call_number<Name>);
+    return Function(args...);
+  }
+};
+
+template <ConstantText Name, auto Function>
+inline constexpr auto timed = &Timed<Name, Function>::call;
+
+}  // namespace clpulse::report
