@@ -124,7 +124,7 @@ Figures reported(Stage& stage) {
       doctor::time_of(event, CL_PROFILING_COMMAND_END);
     }
   }
-  // This question makes clpulse write all that it holds, so no work is left to another's turn.
+  // This question makes clpulse record all that has ended, so little is left to another's turn.
   info_of<cl_uint>(clGetCommandQueueInfo, queue, CL_QUEUE_REFERENCE_COUNT);
   return {{"cost", (now() - began) / static_cast<double>(launched)}};
 }

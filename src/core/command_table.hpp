@@ -41,11 +41,11 @@ class CommandTable {
       while (before->same_bucket() != &command) before = before->same_bucket();
       before->set_same_bucket(command.same_bucket());
     }
-    if (--size_ == 0 && buckets_.size() > 16 * kFewestBuckets) resize(kFewestBuckets);
+    if (--size_ == 0 && buckets_.size() > kFewestBuckets) resize(kFewestBuckets);
   }
 
  private:
-  static constexpr std::size_t kFewestBuckets = 256;
+  static constexpr std::size_t kFewestBuckets = 4096;
 
   // Neighbouring events get neighbouring buckets, which keeps a long stream in the cache.
   std::size_t bucket_of(cl_event event) const {

@@ -72,6 +72,11 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
 
 bool Queue::does_work(const poller::Watch& watch) const {
   const Details* details = static_cast<const Command&>(watch).details();
+  // The poller asks this of a whole batch before it reports the first end.
+  if (details != nullptr && details->notes[0] != nullptr) {
+    const auto* note = reinterpret_cast<const char*>(details->notes[0].get());
+    for (const int offset : {0, 64, 128, 192}) __builtin_prefetch(note + offset);
+  }
   return details == nullptr || details->does_work();
 }
 

@@ -16,7 +16,6 @@ using namespace std::chrono_literals;
 // How long to wait for a driver call of ours, which may never return.
 constexpr Duration kDriverPatience = 1s;
 constexpr Duration kExitLinger = 200ms;
-constexpr std::uint64_t kMostUnseenEnds = 4096;
 constexpr Duration kCatchUpPatience = 250ms;
 // A bounded search leaves further tracks, and longer ones, to their hints and their own polls.
 constexpr std::size_t kMostSearchedTracks = 128;
@@ -130,9 +129,11 @@ bool Engine::drain(Locked& state, const Scope& scope) {
 }
 
 void Engine::catch_up(Locked& state, Track& track, Position through) {
-  if (track.size <= kMostUnseenEnds || this_thread().is_ours) return;
+  // With one core nothing is gained by leaving them for later, and their records would go cold.
+  static const std::uint64_t most_unseen = os::usable_cores() > 1 ? 4096 : 192;
+  if (track.size <= most_unseen || this_thread().is_ours) return;
   const Watch* oldest = (track.pending.empty() ? track.hot : track.pending).front();
-  if (oldest == nullptr || static_cast<std::uint64_t>(oldest->position) + kMostUnseenEnds >
+  if (oldest == nullptr || static_cast<std::uint64_t>(oldest->position) + most_unseen >
                                static_cast<std::uint64_t>(through)) {
     return;
   }

@@ -20,6 +20,7 @@ Slabs::~Slabs() {
 
 void Slabs::add_slab(Size& size, void* slab, std::size_t bytes) {
   size.slabs = new (slab) Node{size.slabs};
+  ++size.slab_count;
   for (std::size_t end = kSlabBytes; end >= sizeof(Node) + bytes; end -= bytes) {
     size.free = new (static_cast<std::byte*>(slab) + end - bytes) Node{size.free};
   }
@@ -34,14 +35,18 @@ void* Slabs::allocate(std::size_t bytes) {
   Size& size = sizes_[bytes / sizeof(Node)];
   if (size.free == nullptr) add_slab(size, ::operator new(kSlabBytes), bytes);
   ++size.in_use;
-  return std::exchange(size.free, size.free->next);
+  void* record = std::exchange(size.free, size.free->next);
+  // Free records are cold after a long burst.
+  for (std::size_t offset = 0; size.free != nullptr && offset < bytes; offset += 64)
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(size.free) + offset, 1);
+  return record;
 }
 
 void Slabs::deallocate(void* record, std::size_t bytes) {
   if (!kPooled) return ::operator delete(record);
   Size& size = sizes_[bytes / sizeof(Node)];
   size.free = new (record) Node{size.free};
-  if (--size.in_use == 0 && size.slabs->next != nullptr) {
+  if (--size.in_use == 0 && size.slab_count > kMostIdleSlabs) {
     Node* kept = size.slabs;
     free_slabs(kept->next);
     size = {};

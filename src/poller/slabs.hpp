@@ -31,6 +31,12 @@ class Slabs {
     deallocate(record, sizeof(T));
   }
 
+  /// For a class's own operators. `bytes` is a multiple of a pointer's size, up to kLargest.
+  void* allocate(std::size_t bytes);
+  void deallocate(void* record, std::size_t bytes);
+
+  static constexpr std::size_t kLargest = 256;
+
  private:
   struct Node {
     Node* next;
@@ -39,13 +45,13 @@ class Slabs {
     Node* slabs = nullptr;
     Node* free = nullptr;
     std::size_t in_use = 0;
+    std::size_t slab_count = 0;
   };
 
-  static constexpr std::size_t kLargest = 256;
   static constexpr std::size_t kSlabBytes = 16384;
+  /// So that bursts of a few thousand commands need not allocate each time.
+  static constexpr std::size_t kMostIdleSlabs = 32;
 
-  void* allocate(std::size_t bytes);
-  void deallocate(void* record, std::size_t bytes);
   static void add_slab(Size& size, void* slab, std::size_t bytes);
   static void free_slabs(Node* slabs);
 

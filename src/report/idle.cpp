@@ -34,8 +34,10 @@ void IdleTime::add_busy(Nanoseconds started, Nanoseconds ended) { add_busy(start
 void IdleTime::add_busy(const Command& command) {
   const Readiness& ready = command.ready;
   const bool compiled = command.compile_wait != 0;
-  // A driver that had submitted the command before the flush did not need one.
-  const Nanoseconds flushed = compiled ? 0 : std::min(ready.flushed, command.submitted);
+  // A driver that submitted the command nearer to its enqueue than to the flush did not need one.
+  const bool needed_flush =
+      !compiled && command.submitted - ready.enqueued > ready.flushed - command.submitted;
+  const Nanoseconds flushed = needed_flush ? ready.flushed : 0;
   add_busy(command.started, command.ended,
            {ready.enqueued, ready.unblocked, ready.dependencies_ended, flushed,
             compiled ? command.started : 0});

@@ -73,7 +73,7 @@ struct Counters {
 /// Thread safety: one writer and one reader at a time. Neither ever waits for the other here.
 class Journal {
  public:
-  static constexpr std::size_t kCapacity = std::size_t{2} << 20;
+  static constexpr std::size_t kCapacity = std::size_t{1} << 20;
 
   enum Stage : unsigned {
     offered,  ///< The command may become its reader.

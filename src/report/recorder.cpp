@@ -1,6 +1,7 @@
 #include "report/recorder.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "common/names.hpp"
 #include "core/enqueue.hpp"
@@ -24,16 +25,28 @@ constexpr Nanoseconds kClockTolerance = 20'000;
 // A command's row, but for its times.
 struct Row final : core::Note {
   Command command;
-  std::uint64_t arrow_id = 0;
+  bool has_arrows = false;
   bool blocked = false;
   // For the commands that wait for it.
   std::atomic<Nanoseconds> unblocked = 0;
   std::atomic<Nanoseconds> ended = 0;
 
+  std::uint64_t arrow_id() const { return has_arrows ? std::bit_cast<std::uintptr_t>(this) : 0; }
+
   ~Row() override {
-    if (arrow_id != 0) post_release(arrow_id);
+    if (has_arrows) post_release(arrow_id());
+  }
+
+  // One thread makes rows and another frees them, which is malloc's worst case.
+  struct Pool : Guarded<poller::Slabs> {};
+  static void* operator new(std::size_t bytes) {
+    return os::per_process<Pool>().lock()->allocate(bytes);
+  }
+  static void operator delete(void* row) {
+    os::per_process<Pool>().lock()->deallocate(row, sizeof(Row));
   }
 };
+static_assert(sizeof(Row) <= poller::Slabs::kLargest);
 
 Sizes sizes_of(cl_uint dimensions, const std::size_t* given) {
   if (given == nullptr || dimensions == 0 || dimensions > std::tuple_size_v<Sizes>) return {};
@@ -130,9 +143,9 @@ class Recorder final : public core::Observer {
     std::vector<std::uint64_t> waits_for;
     for (const core::CommandRef& listed : ending.dependencies) {
       const Row* other = row_of(*listed);
-      if (other != nullptr && other->arrow_id != 0) waits_for.push_back(other->arrow_id);
+      if (other != nullptr && other->has_arrows) waits_for.push_back(other->arrow_id());
     }
-    post(command, {row.arrow_id, waits_for});
+    post(command, {row.arrow_id(), waits_for});
     if (command.first_launch) core::renew_exit_handler();
   } catch (const std::bad_alloc&) {
     warn_of_lost_row();
@@ -147,7 +160,7 @@ class Recorder final : public core::Observer {
   // The arrows to the commands that waited for a user event start at this call.
   void user_event_set(core::Command& event, Instant began) override {
     if (const Row* row = row_of(event); row != nullptr && tracing())
-      post(span_since(began, Activity::user_event, "clSetUserEventStatus"), {row->arrow_id});
+      post(span_since(began, Activity::user_event, "clSetUserEventStatus"), {row->arrow_id()});
   }
 
   void flushed(core::Queue& queue) override { history_of(queue)->add_flush(queue.newest); }
@@ -197,10 +210,10 @@ class Recorder final : public core::Observer {
     return details != nullptr ? static_cast<Row*>(details->notes[slot].get()) : nullptr;
   }
 
-  Row& add_row(core::Command& command, bool can_be_waited_for) {
+  Row& add_row(core::Command& command, bool can_be_waited_for) const {
     command.details()->notes[slot] = std::make_unique<Row>();
     Row& row = *row_of(command);
-    if (can_be_waited_for && tracing()) row.arrow_id = ++arrow_ids_;
+    row.has_arrows = can_be_waited_for && tracing();
     return row;
   }
 
@@ -244,7 +257,6 @@ class Recorder final : public core::Observer {
   }
 
   const Options options_;
-  std::atomic<std::uint64_t> arrow_ids_ = 0;
   std::atomic<Instant> paid_until_;
 };
 

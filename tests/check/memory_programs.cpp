@@ -10,6 +10,9 @@
 namespace clpulse::doctor {
 namespace {
 
+// ThreadSanitizer would find the race first, and end the program.
+__attribute__((no_sanitize("thread"))) void write_unseen_by_sanitizer(cl_uint& word) { word = 8; }
+
 using namespace std::chrono_literals;
 using Triple = std::array<std::size_t, 3>;
 
@@ -129,7 +132,7 @@ Programs racy_programs() {
        [](Bench& b) {
          b.upload(b.one, b.x);
          std::this_thread::sleep_for(100ms);
-         b.host[700] = 8;
+         write_unseen_by_sanitizer(b.host[700]);
        }},
       {"kernel-while-mapped",
        [](Bench& b) {

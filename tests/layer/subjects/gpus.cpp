@@ -137,10 +137,11 @@ void beside_a_blocking_transfer(Rig& rig) {
     log.await(1, "the callback never fired");
     clReleaseCommandQueue(other);
   });
-  std::array<int, 4> flags{};
-  ok(clEnqueueReadBuffer(queue, held.memory, CL_TRUE, 0, sizeof flags, &flags, 0, nullptr, nullptr),
+  int ended = 0;
+  ok(clEnqueueReadBuffer(queue, held.memory, CL_TRUE, 2 * sizeof ended, sizeof ended, &ended, 0,
+                         nullptr, nullptr),
      "clEnqueueReadBuffer");
-  expect(flags[2] == 1, "the read did not wait for the kernel");
+  expect(ended == 1, "the read did not wait for the kernel");
 }
 
 // The write has to wait for the kernel, and none of that is the write's own time.
