@@ -34,7 +34,9 @@ void MergedTimeline::add(report::Command command, const report::ProcessLabel& pr
   auto found = processes_.find(&process);
   if (found == processes_.end()) {
     const Placement placed = place(process.id, process.host, process.boot_time_ms);
-    found = processes_.emplace(&process, Process{{file_, process, placed.id}, placed.shift}).first;
+    report::ProcessLabel moved = process;
+    if (moved.boot_time_ms != 0) moved.boot_time_ms = first_boot_time_;
+    found = processes_.emplace(&process, Process{{file_, moved, placed.id}, placed.shift}).first;
   }
   Process& own = found->second;
   for (report::Nanoseconds* time : {&command.queued, &command.started, &command.ended})

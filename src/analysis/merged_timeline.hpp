@@ -12,7 +12,8 @@ namespace clpulse::analysis {
 /// Thread safety: none.
 class MergedTimeline {
  public:
-  explicit MergedTimeline(std::unique_ptr<report::Output> output) : file_(std::move(output)) {}
+  explicit MergedTimeline(std::unique_ptr<report::Output> output)
+      : file_(std::move(output), report::TraceFile::kMergedOpening) {}
 
   /// A row of a saved CSV file.
   void add(report::Command command, const report::ProcessLabel& process);

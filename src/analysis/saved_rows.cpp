@@ -91,6 +91,11 @@ class SavedRows::Cells {
     const auto parsed = sheet::integer_in((*this)[column]);
     if (!parsed || parsed->value < 0 || parsed->value > most)
       refuse(column, fmt::format("a whole number from 0 to {}", most));
+    // A time is long enough to show which mark stands between thousands.
+    if (const char mark = parsed->doubtful_mark;
+        mark != 0 && std::ranges::count((*this)[Column::queued], mark) < 2) {
+      refuse(column, "saved without that mark, which may stand for decimals or for thousands");
+    }
     has_rounded_number = has_rounded_number || parsed->may_be_rounded;
     return parsed->value;
   }

@@ -59,7 +59,10 @@ std::string lower_case(std::string text) {
 std::optional<Integer> integer_in(std::string_view cell) {
   if (const auto plain = parse_whole<std::int64_t>(cell)) return Integer{*plain};
   if (cell.starts_with('+') || cell.starts_with('\'')) cell.remove_prefix(1);
-  if (const auto grouped = parse_grouped(cell)) return Integer{*grouped};
+  if (const auto grouped = parse_grouped(cell)) {
+    const bool doubtful = cell.size() <= 7 && (cell.ends_with(".000") || cell.ends_with(",000"));
+    return Integer{*grouped, false, doubtful ? cell[cell.size() - 4] : '\0'};
+  }
   if (cell.find_first_of("eE") != std::string_view::npos) {
     std::string text(cell);
     std::ranges::replace(text, ',', '.');

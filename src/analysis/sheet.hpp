@@ -55,6 +55,8 @@ class Reader {
 struct Integer {
   std::int64_t value = 0;
   bool may_be_rounded = false;  ///< It was written with an exponent.
+  /// As in "512.000", which may have three decimals. The value takes it for thousands.
+  char doubtful_mark = 0;
 };
 std::optional<Integer> integer_in(std::string_view cell);
 

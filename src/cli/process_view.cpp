@@ -20,6 +20,7 @@ ProcessView::~ProcessView() { close(folder_); }
 ProcessView::Status ProcessView::status() const {
   std::array<char, 1024> line{};
   const int file = openat(folder_, "stat", O_RDONLY | O_CLOEXEC);
+  if (file < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) return {.state = '?'};
   const ssize_t size = read(file, line.data(), line.size());
   close(file);
   if (size <= 0) return {};

@@ -79,9 +79,9 @@ void refuse_to_replace_a_report(const ReportRequest& request) {
   const bool is_input = std::ranges::any_of(request.files, [&](const std::string& file) {
     return std::filesystem::equivalent(file, request.trace, ignored);
   });
-  if (is_input || (start[0] != '\0' && start[0] != '{')) {
+  if (is_input || (start[0] != '\0' && !start.starts_with(report::TraceFile::kMergedOpening))) {
     throw std::runtime_error("--trace: '" + request.trace +
-                             "' is an input or no timeline, and is not replaced");
+                             "' is an input, or is no merged timeline, and is not replaced");
   }
 }
 

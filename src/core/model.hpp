@@ -1,8 +1,9 @@
 // The model of queues and commands, and how the core is set up.
 //
 // Lock order, for the whole project: a queue's enqueue_lock; the locks of workarounds, from the
-// top of the stack down; any one lock of an observer or the library; and last the model's, which is
-// also the engine's. None of the program's code runs under any of them (critical_section.hpp).
+// top of the stack down; any one lock of an observer or the library; the model's, which is also
+// the engine's; and last the reports' journal or pool of rows.
+// None of the program's code runs under any of them (critical_section.hpp).
 #pragma once
 
 #include <CL/cl_icd.h>

@@ -8,6 +8,7 @@
 #include "os/message.hpp"
 #include "os/report_file.hpp"
 #include "os/variables.hpp"
+#include "report/ranges.hpp"
 #include "report/recorder.hpp"
 #include "workarounds/serialization.hpp"
 
@@ -68,3 +69,9 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
 
 CLPULSE_LAYER_ENTRY_POINTS("clpulse", clpulse::layer::initialize,
                            clpulse::core::engine().stop(false, false))
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] const clpulse_range_service* clpulseRanges1() {
+  clpulse::os::count_forks();
+  return &clpulse::report::range_service();
+}

@@ -16,7 +16,6 @@
 #include "report/allocations.hpp"
 #include "report/call_times.hpp"
 #include "report/journal_writer.hpp"
-#include "report/ranges.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -350,10 +349,6 @@ void hook_extensions(cl_icd_dispatch& table) {
   table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id platform, const char* name) {
     if (name != nullptr && std::string_view(name) == CLPULSE_SERVICE_NAME) {
       return static_cast<void*>(const_cast<clpulse_service*>(&core::service()));
-    }
-    if (name != nullptr && std::string_view(name) == CLPULSE_RANGE_SERVICE_NAME &&
-        report::is_recording()) {
-      return static_cast<void*>(const_cast<clpulse_range_service*>(&report::range_service()));
     }
     return wrap(name, core::cl().clGetExtensionFunctionAddressForPlatform(platform, name));
   };

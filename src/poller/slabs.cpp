@@ -20,7 +20,6 @@ Slabs::~Slabs() {
 
 void Slabs::add_slab(Size& size, void* slab, std::size_t bytes) {
   size.slabs = new (slab) Node{size.slabs};
-  ++size.slab_count;
   for (std::size_t end = kSlabBytes; end >= sizeof(Node) + bytes; end -= bytes) {
     size.free = new (static_cast<std::byte*>(slab) + end - bytes) Node{size.free};
   }
@@ -46,7 +45,7 @@ void Slabs::deallocate(void* record, std::size_t bytes) {
   if (!kPooled) return ::operator delete(record);
   Size& size = sizes_[bytes / sizeof(Node)];
   size.free = new (record) Node{size.free};
-  if (--size.in_use == 0 && size.slab_count > kMostIdleSlabs) {
+  if (--size.in_use == 0 && size.slabs->next != nullptr) {
     Node* kept = size.slabs;
     free_slabs(kept->next);
     size = {};

@@ -45,12 +45,9 @@ class Slabs {
     Node* slabs = nullptr;
     Node* free = nullptr;
     std::size_t in_use = 0;
-    std::size_t slab_count = 0;
   };
 
   static constexpr std::size_t kSlabBytes = 16384;
-  /// So that bursts of a few thousand commands need not allocate each time.
-  static constexpr std::size_t kMostIdleSlabs = 32;
 
   static void add_slab(Size& size, void* slab, std::size_t bytes);
   static void free_slabs(Node* slabs);

@@ -23,7 +23,7 @@ constexpr std::size_t kFarBehind = Journal::kCapacity / 2;
 constexpr std::size_t kSpillChunk = 65536;
 constexpr std::size_t kMostChunksWhenStalled = 1024;
 
-const Options* wanted = nullptr;
+std::atomic<const Options*> wanted = nullptr;
 
 std::string_view bytes_of_ids(std::span<const std::uint64_t> ids) {
   return {reinterpret_cast<const char*>(ids.data()), ids.size_bytes()};
@@ -66,8 +66,11 @@ class Writer {
     auto state = state_.lock();
     far_behind = false;
     if (state->stage != Stage::open || is_stalled(state)) return;
+    // Fixed now, so that other threads cannot keep this one waiting.
+    const std::uint64_t posted = journal_->shared.written + state->spill.size() * kSpillChunk;
     const bool caught_up = wait_until(state, kBriefPatience, [&] {
-      return state->spill.empty() && journal_->unread() < kFarBehind / 2;
+      return journal_->shared.read + kFarBehind / 2 >= posted ||
+             (state->spill.empty() && journal_->unread() == 0);
     });
     if (!caught_up) state->stalled_at = journal_->shared.read;
   }
@@ -84,7 +87,7 @@ class Writer {
     const Journal::Shared& shared = journal_->shared;
     if (shared.stage < Journal::closing ||
         !wait_until(state, kExitPatience, [&] { return shared.stage == Journal::closed; })) {
-      return say("the reports are incomplete: at exit, a file did not answer");
+      return say_unless_blocked("the reports are incomplete: at exit, a file did not answer");
     }
     if (shared.summary.size != 0) say(shared.summary.text());
   }
@@ -96,7 +99,7 @@ class Writer {
   enum class Stage : std::uint8_t { unopened, open, closed };
   struct State {
     Stage stage = Stage::unopened;
-    bool has_thread = false;  ///< Whoever sets this may use the renderer.
+    bool has_thread = false;  ///< One that renders, or else one that empties the spill.
     /// What the journal had no room for. Posting never waits, because the poller does it.
     std::deque<std::string> spill;
     /// How much had been read when a wait for the renderer last failed.
@@ -156,6 +159,18 @@ class Writer {
     std::string& chunk = state->spill.back();
     chunk.reserve(std::max(kSpillChunk, size));  // So that no record is left in part.
     chunk.append(bytes_of(header)).append(first).append(second).append(third);
+    start_mover(state);
+  }
+
+  // The command cannot reach the spill, and the program may post nothing more before it dies.
+  void start_mover(Locked& state) {
+    if (renderer_ != nullptr || state->has_thread || is_stalled(state)) return;
+    state->has_thread = os::start_thread("clpulse-report", [this] {
+      auto locked = state_.lock();
+      if (!wait_until(locked, kExitPatience, [&] { return locked->spill.empty(); }))
+        locked->stalled_at = journal_->shared.read;
+      locked->has_thread = false;
+    });
   }
 
   void move_spill(Locked& state) {

@@ -6,8 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* While it makes a report, the layer answers clGetExtensionFunctionAddressForPlatform for this name
-   with a clpulse_range_service. */
+/* The layer exports a function of this name, which returns its clpulse_range_service. It works
+   before the loader has initialized the layer. */
 #define CLPULSE_RANGE_SERVICE_NAME "clpulseRanges1"
 
 struct clpulse_range_service {

@@ -72,7 +72,9 @@ void post_range(std::uint64_t handle, const OpenRange& range) {
 
 void end_range(std::uint64_t handle) noexcept try {
   const auto ended = lock_ranges()->open.extract(handle);
-  if (ended) post_range(handle, ended.mapped());
+  if (!ended || !is_recording()) return;
+  wait_if_behind();
+  post_range(handle, ended.mapped());
 } catch (const std::bad_alloc&) {
   warn_of_lost_row();
 }

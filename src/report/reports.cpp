@@ -15,7 +15,7 @@ constexpr std::size_t kMostUnwrittenRows = 65536;
 void warn_of_lost_row() noexcept {
   static std::atomic<bool> warned = false;
   if (!warned.exchange(true))
-    say("out of memory, or a file does not answer: the reports will be incomplete");
+    say_unless_blocked("out of memory, or a file does not answer: the reports will be incomplete");
 }
 
 Reports::Reports(ProcessLabel process, bool prints_summary, Outputs outputs)

@@ -6,7 +6,6 @@
 namespace clpulse::report {
 namespace {
 
-constexpr std::string_view kOpening = R"({"displayTimeUnit":"ns","traceEvents":[)";
 constexpr std::string_view kClosing = "\n]}\n";
 constexpr std::string_view kNoClosing = "    ";
 constexpr std::size_t kPage = 4096;
@@ -15,13 +14,13 @@ constexpr std::size_t kMostSpare = 256 * kPage;
 
 }  // namespace
 
-TraceFile::TraceFile(std::unique_ptr<Output> output)
-    : output_(std::move(output)), end_(kOpening.size()), closing_(kOpening.size()) {
-  output_->append(std::string(kOpening).append(output_->is_stream() ? "" : kClosing));
+TraceFile::TraceFile(std::unique_ptr<Output> output, std::string_view opening)
+    : output_(std::move(output)), end_(opening.size()), closing_(opening.size()) {
+  output_->append(std::string(opening).append(output_->is_stream() ? "" : kClosing));
 }
 
 void TraceFile::add(std::string_view element) {
-  if (end_ + unwritten_.size() == kOpening.size()) element.remove_prefix(1);
+  if (!std::exchange(has_events_, true)) element.remove_prefix(1);
   const std::size_t left = kPage - (end_ + unwritten_.size()) % kPage;
   if (element.size() > left) put(unwritten_, std::string(left, ' '));
   put(unwritten_, element);

@@ -14,7 +14,11 @@ namespace clpulse::report {
 /// Thread safety: none.
 class TraceFile {
  public:
-  explicit TraceFile(std::unique_ptr<Output> output);
+  static constexpr std::string_view kOpening = R"({"displayTimeUnit":"ns","traceEvents":[)";
+  static constexpr std::string_view kMergedOpening =
+      R"({"merged":true,"displayTimeUnit":"ns","traceEvents":[)";
+
+  explicit TraceFile(std::unique_ptr<Output> output, std::string_view opening = kOpening);
 
   /// `element` begins with its comma.
   void add(std::string_view element);
@@ -29,6 +33,7 @@ class TraceFile {
 
   std::unique_ptr<Output> output_;
   Text unwritten_;
+  bool has_events_ = false;
   std::size_t end_ = 0;      ///< Of the elements in the file.
   std::size_t closing_ = 0;  ///< Where the brackets are.
 };

@@ -1,5 +1,8 @@
 #include "clpulse/named_range.hpp"
 
+#include <dlfcn.h>
+
+#include <sstream>
 #include <utility>
 
 #include "report/options.hpp"
@@ -8,13 +11,16 @@
 namespace clpulse {
 namespace {
 
-// With no report asked for, a NamedRange must not be what starts OpenCL.
+// It makes no OpenCL call, since the program may yet fork, or choose its drivers.
 const clpulse_range_service* find_range_service() noexcept try {
-  cl_platform_id platform = nullptr;
-  if (!report::reports_requested() || clGetPlatformIDs(1, &platform, nullptr) != CL_SUCCESS)
-    return nullptr;
-  return static_cast<const clpulse_range_service*>(
-      clGetExtensionFunctionAddressForPlatform(platform, CLPULSE_RANGE_SERVICE_NAME));
+  if (!report::reports_requested()) return nullptr;
+  std::istringstream layers(text_variable("OPENCL_LAYERS"));
+  for (std::string path; std::getline(layers, path, ':');) {
+    void* layer = path.ends_with("libclpulse_layer.so") ? dlopen(path.c_str(), RTLD_LAZY) : nullptr;
+    if (void* entry = layer != nullptr ? dlsym(layer, CLPULSE_RANGE_SERVICE_NAME) : nullptr)
+      return reinterpret_cast<const clpulse_range_service* (*)()>(entry)();
+  }
+  return nullptr;
 } catch (const std::bad_alloc&) {
   return nullptr;
 }

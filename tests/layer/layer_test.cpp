@@ -32,7 +32,8 @@ TEST_CASE("a PyOpenCL program hangs on simulated Beignet, and finishes under the
 
 TEST_CASE("the layer exports the loader's entry points, and needs only the C library", "[layer]") {
   const auto symbols = run({"nm", "--dynamic", "--defined-only", "--format=just-symbols", kLayer});
-  CHECK(symbols.out == "clDeinitLayer\nclGetLayerInfo\nclInitLayer\nclInitLayerWithProperties\n");
+  CHECK(symbols.out ==
+        "clDeinitLayer\nclGetLayerInfo\nclInitLayer\nclInitLayerWithProperties\nclpulseRanges1\n");
   const std::string needs = run({"readelf", "--dynamic", kLayer}).out;
   CHECK(occurrences(needs, "(NEEDED)") == occurrences(needs, "[libc.so") +
                                               occurrences(needs, "[libm.so") +

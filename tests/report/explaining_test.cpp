@@ -41,6 +41,11 @@ TEST_CASE_METHOD(Reported, "a process that outlives the command completes its re
   expect_parts(read_file(folder / "err"), {"write_buffer 7 "});
 }
 
+TEST_CASE_METHOD(Reported, "a range may begin before OpenCL does, and does not start it") {
+  CHECK(succeed(with_reports({kSubject, "early-range"})).err.empty());
+  only(read_csv(csv), {{"kind", "write_buffer"}, {"range", "main"}});
+}
+
 TEST_CASE_METHOD(Reported, "no row is lost while a pipe's reader is slow") {
   const Words launcher =
       GENERATE(Words{kClpulse, "run", "--"}, Words{"env", "OPENCL_LAYERS=" + kLayer});

@@ -117,6 +117,7 @@ TEST_CASE_METHOD(Saved,
        {replaced(kReleaseFile, ",6000000", ",six"), "line 3: duration_ns is \"six\""},
        {replaced(kReleaseFile, ",6000000", ",7000000"), "line 3: duration_ns is \"7000000\""},
        {replaced(kReleaseFile, ",driver,0,1,1000000", ""), "line 3: time_source is empty"},
+       {replaced(kReleaseFile, ",4000000", ",512.000"), "line 2: bytes is \"512.000\""},
        {replaced(kReleaseFile, "compute", "work"), "line 3: phase is \"work\""},
        {replaced(kReleaseFile, "64x64", "64y"), "line 3: global_size"},
        {replaced(kReleaseFile, "'=blur", "\"blur"), "line 3: a quote is never closed"},
@@ -158,6 +159,10 @@ TEST_CASE_METHOD(Saved, "ranks give one summary and one timeline, on one clock")
   };
   check_timeline();
 
+  std::filesystem::rename(merged, folder / "once.json");
+  succeed({kClpulse, "report", "--trace", merged, folder / "once.json"});
+  check_timeline();
+
   succeed({kClpulse, "report", "--trace", folder / "0.json", first});
   succeed({kClpulse, "report", "--trace", folder / "1.json", second});
   succeed({kClpulse, "report", "--trace", merged, folder / "0.json", folder / "1.json"});
@@ -165,7 +170,8 @@ TEST_CASE_METHOD(Saved, "ranks give one summary and one timeline, on one clock")
 
   expect_run({kClpulse, "report", "--trace", merged, save("bad.json", "{\"traceEvents\":[\n{,")}, 2,
              {"bad.json: parse error at line 2"});
-  expect_run({kClpulse, "report", "--trace", first, second}, 2, {"is not replaced"});
+  for (const std::string& precious : {first, save("run.json", R"({"traceEvents":[]})")})
+    expect_run({kClpulse, "report", "--trace", precious, second}, 2, {"is not replaced"});
   check_timeline();
 }
 

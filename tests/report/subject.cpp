@@ -370,6 +370,16 @@ void enqueue_in_ranges() {
   write_many(1);
 }
 
+// The variable counts only if the range has not started the loader.
+int write_in_early_range() {
+  clpulse::NamedRange("before OpenCL").end();
+  const clpulse::NamedRange all("main");
+  setenv("CLPULSE_SUMMARY", "0", 1);
+  set_up();
+  write_many(1);
+  return 0;
+}
+
 // On the strict driver, which has these calls in name only.
 void copy_unified_memory() {
   const auto find = [](const char* name) {
@@ -407,6 +417,7 @@ int main(int argc, char** argv) {
   const std::string name = argc > 1 ? argv[1] : "";
   const std::string argument = argc > 2 ? argv[2] : "";
   if (name == "exit") std::atexit([] { write_many(1); });
+  if (name == "early-range") return write_in_early_range();
   set_up();
   if (name == "known") known_work();
   if (name == "transfers") every_transfer();
