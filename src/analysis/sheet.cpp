@@ -78,7 +78,9 @@ std::optional<Integer> integer_in(std::string_view cell) {
 }
 
 Reader::Reader(std::istream& input, std::string_view known_column) : input_(&input) {
-  if (!refill()) throw std::runtime_error("it is empty");
+  if (!refill())
+    throw std::runtime_error(
+        fmt::format("it is empty, so no header has a column {}", known_column));
   if (block_.substr(0, 256).find('\0') != std::string::npos) {
     throw std::runtime_error("it is UTF-16, a workbook or other binary data; save it as CSV UTF-8");
   }
