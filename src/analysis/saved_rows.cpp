@@ -160,6 +160,13 @@ class SavedRows::Cells {
 
 std::string_view SavedRows::lasting(std::string_view text) {
   if (text.empty()) return {};
+  constexpr std::string_view kNoBreakSpace = "\u00a0";
+  if (const std::size_t at = text.find(kNoBreakSpace); at != std::string_view::npos) {
+    std::string spaced(text);
+    for (std::size_t next = at; next != std::string::npos; next = spaced.find(kNoBreakSpace, next))
+      spaced.replace(next, kNoBreakSpace.size(), " ");
+    return *texts_.insert(std::move(spaced)).first;
+  }
   const auto found = texts_.find(text);
   return found != texts_.end() ? *found : *texts_.emplace(text).first;
 }

@@ -45,8 +45,9 @@ Advice repeated_builds(const WaitingHabits& /*habits*/, const Totals& totals) {
 // A driver with a cache of its own is quicker than this.
 Advice source_builds(const WaitingHabits& /*habits*/, const Totals& totals) {
   if (totals.first_source_builds < 200'000'000) return {};
-  return {totals.first_source_builds,
-          "programs are built from source; store their binaries, as clpulse::ProgramCache does"};
+  return {
+      totals.first_source_builds,
+      "programs are built from source; store their binaries, as the library's ProgramCache does"};
 }
 
 }  // namespace

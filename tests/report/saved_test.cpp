@@ -86,6 +86,11 @@ TEST_CASE_METHOD(Saved, "a file reads the same however a spreadsheet has saved i
   }
 }
 
+TEST_CASE_METHOD(Saved, "a no-break space does not make another device") {
+  const std::string spaced = replaced(kReleaseFile, "gpu", "my gpu");
+  CHECK(report_on(replaced(spaced, "my gpu,,", "my\u00a0gpu,,")).out == report_on(spaced).out);
+}
+
 TEST_CASE_METHOD(Saved, "times that were rounded give a warning, and no idle time") {
   const Captured result = report_on(replaced(kReleaseFile, "9000[0-9]{8}", "9.00E+11"));
   CHECK(result.status == 0);
