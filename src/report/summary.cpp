@@ -49,6 +49,7 @@ void Summary::add(const HostSpan& span) {
     if (span.status < 0) ++failures_[span.status];
     BuildTotal& build = builds_[span.kernels];
     build.total += length;
+    if (span.repeated) ++build.repeated;
     if (span.name != "clGetProgramInfo") ++build.count;
   }
 }

@@ -39,6 +39,7 @@ struct Totals : DeviceTotals {
 
 struct BuildTotal {
   std::uint64_t count = 0;
+  std::uint64_t repeated = 0;
   Nanoseconds total = 0;
 };
 

@@ -203,12 +203,14 @@ std::string idle_text(const IdleCauses& idle) {
 }
 
 std::string builds_text(const Summary& summary) {
-  Table table("<>>", {"kernels", "count", "total"});
+  Table table("<>>>", {"kernels", "count", "repeated", "total"});
   const auto shown =
       largest(summary.builds(), kMostBuilds, [](const auto& build) { return build.second.total; });
   for (const auto* build : shown) {
     table.add({build->first.empty() ? "(names not known)" : name_text(build->first),
-               fmt::to_string(build->second.count), time_text(build->second.total)});
+               fmt::to_string(build->second.count),
+               build->second.repeated != 0 ? fmt::to_string(build->second.repeated) : "",
+               time_text(build->second.total)});
   }
   add_rest(table, summary.builds().size(), shown.size());
   return table.section("builds");
