@@ -58,9 +58,8 @@ TEST_CASE_METHOD(Reported, "no row is lost while a pipe's reader is slow") {
 
 TEST_CASE_METHOD(Reported, "calls, builds and memory are counted") {
   const Captured result = succeed(with_reports({kSubject, "build-and-allocate"}));
-  expect_parts(result.err,
-               {"wall time", "peak device memory 3.07 MB", "clBuildProgram 4 ", "add_one, churn 3 ",
-                "built again, 1 time", "CL_BUILD_PROGRAM_FAILURE 1"});
+  expect_parts(result.err, {"wall time", "peak device memory 3.07 MB", "clBuildProgram 4 ",
+                            "add_one, churn 3 1 ", "CL_BUILD_PROGRAM_FAILURE 1"});
 }
 
 TEST_CASE_METHOD(Reported, "waiting is set apart from work") {
