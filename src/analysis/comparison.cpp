@@ -142,8 +142,8 @@ std::vector<Change> Comparison::changes() const {
     if (sized.other_sizes[kBase].count() + sized.other_sizes[kNext].count() != 0)
       changes.push_back(judge(name, "others", sized.other_sizes, sized.is_compute));
   }
-  std::ranges::stable_sort(changes, {}, [](const Change& change) {
-    return std::pair(change.verdict, -time_at_stake(change));
+  std::ranges::sort(changes, {}, [](const Change& change) {
+    return std::tuple(change.verdict, -time_at_stake(change), change.name, change.size);
   });
   return changes;
 }

@@ -25,8 +25,9 @@ template <typename Items, typename Size>
 auto largest(const Items& items, std::size_t most, Size size) {
   std::vector<const typename Items::value_type*> sorted;
   sorted.reserve(items.size());
-  for (const auto& item : items) sorted.push_back(&item);
-  std::ranges::stable_sort(sorted, std::greater(), [&](const auto* item) { return size(*item); });
+  std::multimap<Nanoseconds, const typename Items::value_type*, std::greater<>> by_size;
+  for (const auto& item : items) by_size.emplace(size(item), &item);
+  for (const auto& [its_size, item] : by_size) sorted.push_back(item);
   sorted.resize(std::min(most, sorted.size()));
   return sorted;
 }
