@@ -20,7 +20,7 @@ template <typename Plain>
 Plain take(std::string_view& record) {
   Plain value{};
   if (record.size() < sizeof value) return value;
-  std::memcpy(&value, record.data(), sizeof value);
+  record.copy(reinterpret_cast<char*>(&value), sizeof value);
   record.remove_prefix(sizeof value);
   return value;
 }
