@@ -182,8 +182,9 @@ bool may_ask_driver(const Command& command) {
 }
 
 std::string_view state_of(const Command& command) {
-  return status_name(may_ask_driver(command) ? core::status_of(command.event)
-                                             : known_status(command));
+  if (may_ask_driver(command)) return status_name(core::status_of(command.event));
+  const Locked state = core::lock();
+  return status_name(known_status(command));
 }
 
 std::string cause_of(const Hang& hang) {
@@ -193,8 +194,11 @@ std::string cause_of(const Hang& hang) {
                        hang.root_status);
   }
   if (root.queue().signalled_by_hook) return "a user event that was never set";
+  Locked state = core::lock();
+  const bool unflushed = is_unflushed(root);
+  state.unlock();
   return fmt::format("the device has not ended {}{}", place_of(root),
-                     is_unflushed(root) ? ", and the program has not flushed that queue" : "");
+                     unflushed ? ", and the program has not flushed that queue" : "");
 }
 
 std::string not_returned(const Stuck& call) {
