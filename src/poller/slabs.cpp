@@ -20,9 +20,11 @@ Slabs::~Slabs() {
 
 void Slabs::add_slab(Size& size, void* slab, std::size_t bytes) {
   size.slabs = new (slab) Node{size.slabs};
-  for (std::size_t end = kSlabBytes; end >= sizeof(Node) + bytes; end -= bytes) {
-    size.free = new (static_cast<std::byte*>(slab) + end - bytes) Node{size.free};
-  }
+  std::size_t end = kSlabBytes;
+  do {
+    end -= bytes;
+    size.free = new (static_cast<std::byte*>(slab) + end) Node{size.free};
+  } while (end >= sizeof(Node) + bytes);
 }
 
 void Slabs::free_slabs(Node* slabs) {
