@@ -3,7 +3,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(differential_device STATIC array.cpp device.cpp)
 target_link_libraries(differential_device PUBLIC clpulse_test_support OpenCL::OpenCL)
-add_executable(differential blocked_thread.cpp describe.cpp execute.cpp features.cpp generate.cpp
+add_executable(differential describe.cpp execute.cpp features.cpp generate.cpp
   history.cpp main.cpp plan.cpp progress.cpp supervise.cpp worker.cpp)
 add_executable(simulator_cases simulator_cases.cpp)
 foreach(program differential simulator_cases)

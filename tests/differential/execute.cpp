@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "differential/array.hpp"
-#include "differential/blocked_thread.hpp"
 #include "differential/failure.hpp"
 #include "differential/history.hpp"
 #include "differential/progress.hpp"
@@ -26,6 +25,11 @@ cl_int status_of(cl_event event) {
   check(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr),
         "clGetEventInfo");
   return status;
+}
+
+// A look at memory that a transfer may be writing.
+[[gnu::no_sanitize_thread]] bool has_been_written(const volatile cl_uint& word) {
+  return word != 0;
 }
 
 // Set on a thread that makes the program's calls, where promise 6 allows no callback.
@@ -70,6 +74,8 @@ class Execution {
     cl_event event = nullptr;  // Stays null if the driver refuses a command behind a failure.
     bool released = false;
     Words host{};
+    // For `release_during_read`: the read has returned, or the callback has left it the release.
+    std::atomic<bool> other_side_done = false;
     void* command_buffer = nullptr;
     std::optional<Array> own_array;  // For a secondary command.
     Callback callback;
@@ -251,7 +257,6 @@ class Execution {
     return arrays_[step.array].unmap(unmap, mapped);
   }
 
-  // The event is valid when the call begins, because it cannot end until the caller has blocked.
   cl_int read_while_releasing(std::size_t number) {
     StepState& state = states_[number];
     cl_command_queue queue = queues_[plan_.steps[number].queue];
@@ -261,17 +266,27 @@ class Execution {
     check(register_callback(event, CL_COMPLETE, number, true), "clSetEventCallback");
     check(clFlush(queue), "clFlush");
     std::atomic<bool> calling = false;
-    std::thread setter([&, reader = BlockedThread()] {
+    std::thread setter([&] {
       while (!calling) std::this_thread::yield();
-      reader.await();
+      std::this_thread::sleep_for(500us);  // So that the read is usually blocked by then.
       check(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
     });
     calling = true;
     const cl_int error = state.own_array->read({queue, CL_TRUE, 1, &event}, state.host);
     setter.join();
+    if (state.other_side_done.exchange(true)) check(clReleaseEvent(event), "clReleaseEvent");
     check(clReleaseEvent(user_event), "clReleaseEvent");
     require(error != CL_SUCCESS || state.host == mixed(initial_data(0), 1), number, "wrong data");
     return error;
+  }
+
+  // A release before the read has taken its wait list would be this program's bug, and only the
+  // read's data proves that it has. A driver that runs callbacks ahead of the read never shows it.
+  void release_once_read_has_begun(StepState& state, cl_event event) {
+    for (int look = 0; look < 20 && !has_been_written(state.host[0]); ++look)
+      std::this_thread::sleep_for(100us);
+    if (has_been_written(state.host[0]) || state.other_side_done.exchange(true))
+      check(clReleaseEvent(event), "clReleaseEvent in a callback");
   }
 
   cl_int finish_queue(std::size_t queue) {
@@ -323,7 +338,10 @@ class Execution {
             "promise 6: a callback ran inside one of the program's calls");
     if (is_secondary) {
       require(status == CL_COMPLETE, step, "its command's callback got the status", status);
-      check(clReleaseEvent(event), "clReleaseEvent in a callback");
+      if (plan_.steps[step].operation == Operation::release_during_read)
+        release_once_read_has_begun(states_[step], event);
+      else
+        check(clReleaseEvent(event), "clReleaseEvent in a callback");
     } else {
       history_.callbacks[step].begin = ++clock_;
       act(step, event, status);

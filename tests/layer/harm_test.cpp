@@ -33,6 +33,11 @@ TEST_CASE("no queue is used after the program has released it", "[harm]") {
   expect_silence(strictly(options) + subject("events-outlive-queues"));
 }
 
+TEST_CASE("a callback may release an event of a blocking call's wait list", "[harm]") {
+  const Words options = GENERATE(Words{}, Words{"--wait", "sleep"}, Words{"--hang-after", "100"});
+  expect_silence(strictly(options) + subject("wait-list-released-during-a-read"));
+}
+
 TEST_CASE("an event's reference count is the program's own", "[harm]") {
   expect_silence(layered(GENERATE(Words{}, Words{"--check"})) + subject("reference-counts"));
 }

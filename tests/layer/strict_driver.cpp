@@ -23,6 +23,7 @@ using Table = cl_icd_dispatch;
 Table real;
 StrictLog strict_log;
 std::atomic<std::size_t> status_queries = 0;
+std::atomic<std::size_t> reads_begun = 0;
 
 auto references() {
   static auto* const counts = new Guarded<std::map<cl_command_queue, int>>;
@@ -57,6 +58,7 @@ struct CheckedHook {
   static const Table& next() { return real; }
   static cl_int enqueue(const EnqueueCall& call) {
     use(call.asked.queue);
+    if (call.type == CL_COMMAND_READ_BUFFER) ++reads_begun;
     return call.submit(call.asked);
   }
 };
@@ -111,6 +113,7 @@ cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
   static Table table = real = init.next_table();
   stay_in_environment(&real);
   strict_log.status_queries = [] { return status_queries.load(); };
+  strict_log.reads_begun = [] { return reads_begun.load(); };
   hook_enqueue_calls<CheckedHook>(table);
   table.clCreateCommandQueue = create<&Table::clCreateCommandQueue>;
   table.clCreateCommandQueueWithProperties = create<&Table::clCreateCommandQueueWithProperties>;

@@ -65,6 +65,7 @@ using Arguments = std::array<Word, kMostArguments>;
 struct StrictLog {
   Arguments last_extension_call{};
   std::size_t (*status_queries)() = nullptr;
+  std::size_t (*reads_begun)() = nullptr;
 };
 inline constexpr const char* kStrictLogName = "clStrictLogTEST";
 

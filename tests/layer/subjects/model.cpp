@@ -115,6 +115,25 @@ void events_outlive_queues(Rig& rig) {
   }
 }
 
+void wait_list_released_during_a_read(Rig& rig) {
+  const test::StrictLog& driver = strict_log(rig);
+  const Held user_event = rig.user_event();
+  cl_command_queue other = rig.queue();
+  cl_event event = rig.tiny(other, {user_event});
+  Log log;
+  on_complete(event, [&, event](cl_int) { log.add(clReleaseEvent(event)); });
+  ok(clFlush(other), "clFlush");
+  const std::jthread setter([&, before = driver.reads_begun()] {
+    eventually([&] { return driver.reads_begun() > before; }, "the read never reached the driver");
+    ok(clSetUserEventStatus(user_event, CL_COMPLETE), "clSetUserEventStatus");
+  });
+  cl_uint word = 0;
+  ok(clEnqueueReadBuffer(rig.queue(), rig.source, CL_TRUE, 0, sizeof word, &word, 1, &event,
+                         nullptr),
+     "clEnqueueReadBuffer");
+  ok(log.await(1, "the callback never fired")[0], "clReleaseEvent");
+}
+
 void reference_counts(Rig& rig) {
   cl_command_queue queue = rig.queue();
   // POCL itself holds the last event of each buffer and queue.
@@ -262,6 +281,7 @@ Bodies model_subjects() {
   return {{"extension-calls", extension_calls},
           {"unknown-extension", unknown_extension},
           {"events-outlive-queues", events_outlive_queues},
+          {"wait-list-released-during-a-read", wait_list_released_during_a_read},
           {"reference-counts", reference_counts},
           {"barriers-across-queues", barriers_across_queues},
           {"beside-a-serialized-device", beside_a_serialized_device},
