@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(clpulse VERSION 0.1.0 LANGUAGES CXX
+
+file(STRINGS include/clpulse/version.h version REGEX "^#define CLPULSE_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+project(clpulse VERSION ${version} LANGUAGES C CXX
   DESCRIPTION "OpenCL events that work on every driver")
 
 option(CLPULSE_BUILD_TESTS "Build the tests (needs Catch2 and RapidCheck)" OFF)
@@ -22,6 +26,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(repro)
+add_subdirectory(python)
 
 if(CLPULSE_BUILD_EXTRAS)
   add_subdirectory(examples)

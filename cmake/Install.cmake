@@ -5,11 +5,23 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clpulse)
 
-install(TARGETS clpulse clpulse_cli EXPORT clpulse)
-install(DIRECTORY include/clpulse TYPE INCLUDE FILES_MATCHING PATTERN "*.hpp")
 install(TARGETS clpulse_layer clpulse_repro LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 # What only the command loads or starts.
 install(TARGETS clpulse_probe clpulse_simulate DESTINATION ${CMAKE_INSTALL_LIBDIR}/clpulse)
+
+if(SKBUILD)  # The Python wheel needs only what runs.
+  install(TARGETS clpulse clpulse_cli LIBRARY NAMELINK_SKIP)
+  return()
+endif()
+
+install(TARGETS clpulse clpulse_cli EXPORT clpulse)
+install(DIRECTORY include/clpulse TYPE INCLUDE)
+install(FILES docs/clpulse.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES src/cli/completion.bash RENAME clpulse
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC
+  FILES_MATCHING REGEX "[.](md|svg|c|cpp|py)$" PATTERN __pycache__ EXCLUDE)
 
 install(EXPORT clpulse NAMESPACE clpulse:: FILE clpulse-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(clpulse-config-version.cmake COMPATIBILITY SameMajorVersion)

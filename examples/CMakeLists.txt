@@ -7,3 +7,6 @@ foreach(example block_sizes event_loop heat pipeline_callbacks pipeline_coroutin
   target_compile_options(${program} PRIVATE -O0)
 endforeach()
 target_compile_options(clpulse-example-racy-pipeline PRIVATE -g1)  # For the lines in its report.
+
+add_executable(clpulse-example-timed-kernel timed_kernel.c)
+target_link_libraries(clpulse-example-timed-kernel PRIVATE clpulse)

@@ -8,7 +8,7 @@ build_packages=(g++ cmake ninja-build pkg-config ocl-icd-opencl-dev opencl-clhpp
   libprotozero-dev libeigen3-dev libdw-dev)
 test_packages=("${build_packages[@]}" catch2 librapidcheck-dev protobuf-compiler)
 # shellcheck disable=SC2034
-lint_packages=("${test_packages[@]}" clang-19 clang-format-19 clang-tidy-19 shellcheck mypy git)
+lint_packages=("${test_packages[@]}" clang-19 clang-format-19 clang-tidy-19 shellcheck mypy flake8 git)
 
 step() { printf '\n== %s\n' "$*"; }
 
@@ -50,4 +50,4 @@ build() {
 source_flags=(-std=c++20 -Iinclude -Isrc -Irepro -Itests -Ibench -DFMT_HEADER_ONLY
   -DCL_TARGET_OPENCL_VERSION=300 -DCL_USE_DEPRECATED_OPENCL_{1_0,1_1,1_2,2_2}_APIS
   -DCL_HPP_ENABLE_EXCEPTIONS -DCL_HPP_TARGET_OPENCL_VERSION=120 -DCL_HPP_MINIMUM_OPENCL_VERSION=110
-  -DCLPULSE_CHECK_INVARIANTS -DCLPULSE_{BIN_TO_LIB,BUILD_DIR,SOURCE_DIR,PROTOC,PYTHON,STRICT_DRIVER,VERSION}'=""')
+  -DCLPULSE_CHECK_INVARIANTS -DCLPULSE_{BIN_TO_LIB,BUILD_DIR,SOURCE_DIR,PROTOC,PYTHON,STRICT_DRIVER,VERSION_TEXT}'=""')

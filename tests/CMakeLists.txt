@@ -1,5 +1,7 @@
 find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+find_program(CLPULSE_TEST_MPIRUN mpirun.openmpi)
 
 # Tests see POCL alone, whatever else is installed, and keep its kernel cache in the build tree.
 find_file(CLPULSE_TEST_ICD pocl.icd PATHS /etc/OpenCL/vendors REQUIRED
@@ -48,7 +50,8 @@ endfunction()
 # clpulse_test(NAME COMMAND...): a test with the environment above and a time limit.
 function(clpulse_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${CLPULSE_TEST_ENVIRONMENT}" TIMEOUT 600)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${CLPULSE_TEST_ENVIRONMENT}" TIMEOUT 600
+    FAIL_REGULAR_EXPRESSION "No test cases matched")
 endfunction()
 
 # Each folder of tests mirrors a folder of the product.

@@ -1,5 +1,6 @@
 #include "engine/check_workloads.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace clpulse::bench {
@@ -84,7 +85,8 @@ Figures spread(Stage& stage) {
 }
 
 Figures crossing(Stage& stage) {
-  double early = 0;
+  std::vector<double> heap;
+  heap.reserve(1000);
   cl_event last = nullptr;
   for (int command = 1; command <= 1000000; ++command) {
     cl_command_queue queue = stage.queue(command % 2);
@@ -92,11 +94,16 @@ Figures crossing(Stage& stage) {
     ok(clFlush(queue), "clFlush");
     if (last != nullptr) clReleaseEvent(last);
     last = next;
-    if (command % 1000 == 0) finish_all(stage);
-    if (command == 100000) early = heap_bytes();
+    if (command % 1000 != 0) continue;
+    finish_all(stage);
+    heap.push_back(heap_bytes());
   }
   const Held released = last;
-  return {{"growth", (heap_bytes() - early) / 1000}};
+  // One reading would include whatever part of its burst had yet to be released.
+  const auto least_before = [&](long burst) {
+    return *std::min_element(&heap[burst - 50], heap.data() + burst);
+  };
+  return {{"growth", (least_before(1000) - least_before(100)) / 1000}};
 }
 
 }  // namespace clpulse::bench

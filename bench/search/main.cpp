@@ -8,6 +8,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <numeric>
 #include <random>
 #include <sstream>
@@ -21,16 +22,18 @@ namespace clpulse::bench {
 namespace {
 
 constexpr std::string_view usage =
-    "usage: clpulse-bench-search FILE [--budget N] [--seeds K]\n"
+    "usage: clpulse-bench-search FILE [--budget N] [--seeds K] [--parts P]\n"
     "  FILE        CSV: a column for each parameter, and time_ms with a time or \"failed\"\n"
     "  --budget N  tries in each search, failures included (default 200)\n"
     "  --seeds K   searches, of which the median is reported (default 11)\n"
+    "  --parts P   ranks that each search a part of the space, with N tries each (default 1)\n"
     "A score is the best time in the file divided by the best time found.";
 
 struct Arguments {
   std::string file;
   std::size_t budget = 200;
   std::size_t seeds = 11;
+  std::size_t parts = 1;
 };
 
 std::size_t parse_count(std::string_view option, std::string_view text) {
@@ -46,16 +49,19 @@ std::size_t parse_count(std::string_view option, std::string_view text) {
 // By hand, since CLI11 would take longer to compile than the whole search.
 Arguments parse_arguments(const std::vector<std::string_view>& words) {
   Arguments arguments;
+  const std::map<std::string_view, std::size_t*> counts{{"--budget", &arguments.budget},
+                                                        {"--seeds", &arguments.seeds},
+                                                        {"--parts", &arguments.parts}};
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string_view option = words[i].substr(0, words[i].find('='));
-    if (option == "--budget" || option == "--seeds") {
+    if (counts.contains(option)) {
       std::string_view value;
       if (option != words[i]) {
         value = words[i].substr(option.size() + 1);
       } else if (i + 1 < words.size()) {
         value = words[++i];
       }
-      (option == "--budget" ? arguments.budget : arguments.seeds) = parse_count(option, value);
+      *counts.at(option) = parse_count(option, value);
     } else if (arguments.file.empty() && !option.starts_with('-')) {
       arguments.file = words[i];
     } else {
@@ -82,12 +88,16 @@ double score_of(const Recording& recording, std::size_t point) {
   return time ? recording.best_time / *time : 0;
 }
 
-double guided_score(const Recording& recording, std::size_t tries, std::uint64_t seed) {
-  tune::Search search(recording.grid, {.tries = tries}, seed);
+double guided_score(const Recording& recording, const Arguments& arguments, std::uint64_t seed) {
   double score = 0;
-  while (const auto point = search.next()) {
-    search.report(*point, recording.times[*point]);
-    score = std::max(score, score_of(recording, *point));
+  for (std::size_t index = 0; index < arguments.parts; ++index) {
+    const tune::Grid part = recording.grid.part(index, arguments.parts);
+    tune::Search search(part, {.tries = arguments.budget}, seed + index * arguments.seeds);
+    while (const auto proposed = search.next()) {
+      const std::size_t point = recording.grid.point_of(part, *proposed);
+      search.report(*proposed, recording.times[point]);
+      score = std::max(score, score_of(recording, point));
+    }
   }
   return score;
 }
@@ -117,7 +127,9 @@ double print_scores(std::string_view search, std::vector<double> scores) {
 
 void replay(const Arguments& arguments) {
   const Recording recording = load(arguments.file);
-  const std::size_t tries = std::min(arguments.budget, recording.grid.size());
+  const std::size_t size = recording.grid.size();
+  if (arguments.parts > size) throw std::runtime_error("--parts is more than the configurations");
+  const std::size_t tries = std::min(std::min(arguments.budget, size) * arguments.parts, size);
   fmt::print("{} configurations of {} parameters, {} failed, best {} ms; {} tries, {} seeds\n",
              recording.grid.size(), recording.grid.axes().size(),
              std::count(recording.times.begin(), recording.times.end(), std::nullopt),
@@ -129,7 +141,7 @@ void replay(const Arguments& arguments) {
   for (std::size_t seed = 0; seed < arguments.seeds; ++seed) {
     random.push_back(random_score(recording, tries, seed));
     const auto start = std::chrono::steady_clock::now();
-    guided.push_back(guided_score(recording, tries, seed));
+    guided.push_back(guided_score(recording, arguments, seed));
     searching += std::chrono::steady_clock::now() - start;
   }
   fmt::print("{:<8}{:>8}{:>8}{:>8}{:>8}\n", "search", "worst", "median", "mean", "best");

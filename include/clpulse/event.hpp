@@ -36,7 +36,7 @@ struct Elapsed {
 /// complete. Copies are the same event, and destroying one never waits.
 ///
 /// Thread safety: any number of threads at once, callbacks included. Only `synchronize`,
-/// `elapsed_time` and `elapsed` block.
+/// `wait_for`, `elapsed_time` and `elapsed` block.
 class CLPULSE_API Event {
  public:
   Event();
@@ -60,6 +60,8 @@ class CLPULSE_API Event {
   bool query() const;
   /// Waits for the captured work and its callbacks. Throws CommandError if it failed.
   void synchronize() const;
+  /// The same, but it returns false if the time runs out first, and never spins for long.
+  bool wait_for(Timeout timeout) const;
 
   /// Waits for both events, and returns the milliseconds from this one to `end`, negative if `end`
   /// came first. Throws TimingDisabledError, NotRecordedError, DeviceMismatchError or CommandError.

@@ -5,7 +5,10 @@
 
 #include <concepts>
 
-#define CLPULSE_API __attribute__((visibility("default")))
+#include "clpulse/version.h"
+
+// On a member of an exported class that only the library may call.
+#define CLPULSE_INTERNAL __attribute__((visibility("hidden")))
 
 namespace clpulse {
 

@@ -47,6 +47,13 @@ class KernelArgument {
     return argument;
   }
 
+  /// A value of a type that is known only at run time.
+  static KernelArgument bytes(const void* value, std::size_t size) {
+    KernelArgument argument;
+    argument.bytes_.assign(static_cast<const char*>(value), size);
+    return argument;
+  }
+
  private:
   friend class Profiler;
   KernelArgument() = default;
@@ -55,7 +62,7 @@ class KernelArgument {
   std::string bytes_;
 };
 
-/// A profile, and what XLA's message has no place for.
+/// A profile, and what an ExecutionProfile has no place for.
 ///
 /// Thread safety: a plain value.
 struct ProfileResult {

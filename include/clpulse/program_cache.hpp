@@ -34,7 +34,7 @@ class CLPULSE_API BuildError : public Error {
 class CLPULSE_API Program {
  public:
   /// For clpulse's own use. Programs come from ProgramCache::build.
-  explicit Program(std::shared_ptr<const runtime::BuiltProgram> built) noexcept;
+  CLPULSE_INTERNAL explicit Program(std::shared_ptr<const runtime::BuiltProgram> built) noexcept;
   // There is no move, so that there is no empty Program.
   Program(const Program&) = default;
   Program& operator=(const Program&) = default;

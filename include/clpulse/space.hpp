@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ namespace clpulse {
 
 namespace tune {
 class Points;
+struct Parameter;
 struct SpaceData;
 }  // namespace tune
 
@@ -63,21 +65,35 @@ class Range {
   std::array<std::size_t, 3> sizes_{};
 };
 
+/// As "16x4", or "auto" for no dimensions.
+CLPULSE_API std::ostream& operator<<(std::ostream& stream, const Range& range);
+
 /// A value for each parameter of a Space. A named candidate has an empty one.
 ///
 /// Thread safety: a plain value.
 class CLPULSE_API Configuration {
  public:
-  /// Throws Error if there is no such parameter.
+  /// Throws Error if there is no such parameter, or it is one of text.
   std::int64_t operator[](std::string_view name) const;
+  /// The value of any parameter, as the compiler receives it. Throws Error if there is none.
+  std::string text(std::string_view name) const;
+  /// As "TILE=16 local_x=8".
+  std::string name() const;
+  /// As "-DTILE=16", to build the kernel yourself.
+  std::string build_options() const;
   /// The work-group size, from local_x, local_y and local_z. No dimensions if it has none.
   Range local() const;
 
  private:
   friend class tune::Points;
-  std::shared_ptr<const std::vector<std::string>> names_;
+  CLPULSE_INTERNAL std::size_t index_of(std::string_view name) const;
+  CLPULSE_INTERNAL std::string text_at(std::size_t index) const;
+
+  std::shared_ptr<const std::vector<tune::Parameter>> parameters_;
   std::vector<std::int64_t> values_;
 };
+
+CLPULSE_API std::ostream& operator<<(std::ostream& stream, const Configuration& configuration);
 
 /// Every combination of some parameters' values that meets the constraints.
 ///
@@ -95,11 +111,18 @@ class CLPULSE_API Space {
 
   /// A parameter that the compiler receives as -DNAME=VALUE.
   Space& define(std::string name, std::vector<std::int64_t> values);
+  /// The same for values that are not whole numbers, such as "float4". Drivers disagree on how to
+  /// quote an option, so a value must have no space, quote or backslash.
+  Space& define_text(std::string name, std::vector<std::string> values);
   /// The work-group sizes, as the parameters local_x, local_y and local_z. They need no new build.
   Space& work_group(const std::vector<std::size_t>& x, const std::vector<std::size_t>& y = {},
                     const std::vector<std::size_t>& z = {});
   /// Keeps the combinations for which `constraint` is true. TunableKernel's constructor calls it.
   Space& require(std::function<bool(const Configuration&)> constraint);
+  /// The configuration to try first, and to use when a look-up finds no winner, as
+  /// "TILE=16 local_x=8". TunableKernel's constructor throws Error if the space lacks it. Without
+  /// one, a look-up uses the first values that meet the constraints.
+  Space& default_to(std::string configuration);
 
  private:
   friend class tune::Points;

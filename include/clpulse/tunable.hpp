@@ -68,7 +68,7 @@ class CLPULSE_API Outputs {
   std::shared_ptr<const tune::OutputsData> data_;
 };
 
-/// Named ways to do one job.
+/// Named ways to do one job. The first is the default of a look-up.
 ///
 /// Thread safety: a plain value. Nothing blocks on a device.
 class CLPULSE_API Candidates {
@@ -94,8 +94,8 @@ class CLPULSE_API Candidates {
 
 /// The sizes with which to launch a kernel.
 struct Launch {
-  Range global;
-  Range local;  ///< If left out, the configuration's own work-group size.
+  Range global{};
+  Range local{};  ///< If left out, the configuration's own work-group size.
 };
 
 /// A kernel's source and the space to tune it over. Make it once and keep it: the constructor
@@ -108,7 +108,8 @@ class CLPULSE_API TunableKernel {
   /// It rejects a configuration by throwing.
   using Setup = std::function<Launch(cl_kernel, const Configuration&)>;
 
-  /// `name` is the kernel function's. Throws Error if no configuration meets the constraints.
+  /// `name` is the kernel function's, and `options` are for every build. Throws Error if no
+  /// configuration meets the constraints.
   TunableKernel(std::string source, std::string name, const Space& space, std::string options = {});
   TunableKernel(const TunableKernel&) = default;
   TunableKernel& operator=(const TunableKernel&) = default;

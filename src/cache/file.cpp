@@ -34,6 +34,16 @@ CREATE TABLE winners (key TEXT PRIMARY KEY NOT NULL, name TEXT NOT NULL, shape T
 PRAGMA user_version = 1;
 )";
 
+// clpulse 0.1 lacks these. They leave the version at 1, so that it can go on sharing the store.
+constexpr const char* added_tables = R"(
+CREATE TABLE subjects (key TEXT PRIMARY KEY NOT NULL, key_without_units TEXT NOT NULL,
+  compute_units INTEGER NOT NULL, code TEXT NOT NULL, name TEXT NOT NULL, shape TEXT NOT NULL,
+  device TEXT NOT NULL, driver TEXT NOT NULL);
+CREATE INDEX subjects_by_code ON subjects (code);
+CREATE TABLE parts (key TEXT NOT NULL, number INTEGER NOT NULL, count INTEGER NOT NULL,
+  leader TEXT NOT NULL, PRIMARY KEY (key, count, number));
+)";
+
 [[noreturn]] void fail_with_errno(std::string_view doing) {
   const std::string cause = std::generic_category().message(errno);
   throw Failure(Failure::Kind::other, fmt::format("could not {}: {}", doing, cause));
@@ -142,6 +152,10 @@ bool has_schema(Database& database) {
 
 }  // namespace
 
+bool has_added_tables(Database& database) {
+  return static_cast<bool>(database.run("SELECT 1 FROM sqlite_master WHERE name = 'subjects'"));
+}
+
 void transact(const fs::path& file, Access access, std::chrono::milliseconds patience,
               const std::function<void(Database&)>& work) {
   const bool writing = access == Access::write;
@@ -169,6 +183,7 @@ void transact(const fs::path& file, Access access, std::chrono::milliseconds pat
       if (!writing) return;
       database.script(schema);
     }
+    if (writing && !has_added_tables(database)) database.script(added_tables);
     if (writing && (status.st_mode & 077) != 0) chmod(file.c_str(), status.st_mode & 0700);
     work(database);
     database.script("COMMIT");

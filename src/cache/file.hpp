@@ -20,4 +20,8 @@ enum class Access { read, write };
 void transact(const std::filesystem::path& file, Access access, std::chrono::milliseconds patience,
               const std::function<void(Database&)>& work);
 
+/// Whether there are tables of subjects and parts. A store of clpulse 0.1 gets them at its next
+/// write.
+bool has_added_tables(Database& database);
+
 }  // namespace clpulse::store

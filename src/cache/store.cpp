@@ -65,20 +65,10 @@ std::string checksum(const Key& key, std::string_view bytes) {
   return KeyBuilder().add(key).add(digest(bytes)).key();
 }
 
-Winner read_winner(const Rows& row) {
-  return {row.bytes(0), row.bytes(1), row.bytes(2), row.bytes(3), row.real(4).value_or(0)};
-}
-
-bool has_note(Database& database, const Key& key, std::string_view note) {
-  const Rows row =
-      database.run("SELECT failure FROM trials WHERE key = ? AND configuration = ''", key);
-  return row ? row.bytes(0) == note : note.empty();
-}
-
 }  // namespace
 
-Settings Settings::from_environment() {
-  Settings settings{.folder = folder_from_environment()};
+Settings Settings::from_environment(const std::filesystem::path& folder) {
+  Settings settings{.folder = folder.empty() ? folder_from_environment() : folder};
   settings.binary_cap = cap_from_environment().value_or(settings.binary_cap);
   return settings;
 }
@@ -129,7 +119,8 @@ void Store::insist(Access access, const Work& work) const {
   } catch (const Failure& failure) {
     const auto text = fmt::format("cannot use the cache {}: {}", file_.string(), failure.what());
     if (failure.kind != Failure::Kind::corrupt) throw std::runtime_error(text);
-    say(text);  // The store is empty now, which is an answer to both callers.
+    say(text);  // The store is empty now, which is the answer to a read.
+    if (access == Access::write) transact(file_, access, settings_.patience, work);
   }
 }
 
@@ -190,63 +181,6 @@ bool Store::put_profile(const Key& key, std::string_view bytes) const {
   });
 }
 
-std::vector<Trial> Store::find_trials(const Key& key) const {
-  std::vector<Trial> trials;
-  const bool whole = attempt(Access::read, [&](Database& database) {
-    Rows row = database.run(
-        "SELECT configuration, time_ns, failure FROM trials WHERE key = ? ORDER BY id", key);
-    for (; row; row.next()) trials.push_back({row.bytes(0), row.real(1), row.bytes(2)});
-  });
-  if (!whole) trials.clear();
-  return trials;
-}
-
-bool Store::put_trial(const Key& key, const Trial& trial, std::string_view note) const {
-  bool noted = false;
-  const bool committed = attempt(Access::write, [&](Database& database) {
-    noted = has_note(database, key, note);
-    if (!noted) return;
-    database.run(
-        "INSERT INTO trials (key, configuration, time_ns, failure) VALUES (?1, ?2, ?3, ?4)"
-        " ON CONFLICT (key, configuration) DO UPDATE SET time_ns = ?3, failure = ?4",
-        key, trial.configuration, trial.time_ns, trial.failure);
-  });
-  return committed && noted;
-}
-
-std::optional<Winner> Store::find_winner(const Key& key) const {
-  std::optional<Winner> found;
-  attempt(Access::read, [&](Database& database) {
-    const Rows row = database.run(
-        "SELECT name, shape, device, configuration, time_ns FROM winners WHERE key = ?", key);
-    if (row) found = read_winner(row);
-  });
-  return found;
-}
-
-bool Store::put_winner(const Key& key, const Winner& winner, std::string_view note) const {
-  bool noted = false;
-  const bool committed = attempt(Access::write, [&](Database& database) {
-    noted = has_note(database, key, note);
-    if (!noted) return;
-    database.run(
-        "REPLACE INTO winners (key, name, shape, device, configuration, time_ns)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        key, winner.name, winner.shape, winner.device, winner.configuration,
-        std::optional(winner.time_ns));
-  });
-  return committed && noted;
-}
-
-bool Store::forget_tuning(const Key& key, std::string_view note) const {
-  return attempt(Access::write, [&](Database& database) {
-    database.run("DELETE FROM winners WHERE key = ?", key);
-    database.run("DELETE FROM trials WHERE key = ?", key);
-    if (note.empty()) return;
-    database.run("INSERT INTO trials (key, configuration, failure) VALUES (?, '', ?)", key, note);
-  });
-}
-
 Contents Store::contents() const {
   Contents whole;
   insist(Access::read, [&](Database& database) {
@@ -258,7 +192,8 @@ Contents Store::contents() const {
     for (Rows row = database.run("SELECT name, shape, device, configuration, time_ns FROM winners"
                                  " ORDER BY name, device, length(shape), shape");
          row; row.next()) {
-      read.winners.push_back(read_winner(row));
+      read.winners.push_back(
+          {row.bytes(0), row.bytes(1), row.bytes(2), row.bytes(3), row.real(4).value_or(0)});
     }
     read.profiles = database.run("SELECT count(*) FROM profiles").integer(0);
     read.trials = database.run("SELECT count(*) FROM trials").integer(0);
@@ -267,14 +202,18 @@ Contents Store::contents() const {
   return whole;
 }
 
-void Store::clear() const {
+void Store::clear(Spared spared) const {
   std::error_code error;
   if (!file_.empty() && !std::filesystem::exists(std::filesystem::status(file_, error)) &&
       error == std::errc::no_such_file_or_directory)
     return;
-  insist(Access::write, [](Database& database) {
-    database.script(
-        "DELETE FROM binaries; DELETE FROM profiles; DELETE FROM trials; DELETE FROM winners");
+  insist(Access::write, [&](Database& database) {
+    database.script("DELETE FROM binaries; DELETE FROM profiles");
+    if (spared == Spared::nothing) database.script("DELETE FROM winners");
+    for (const char* table : {"trials", "parts", "subjects"}) {
+      database.script(
+          fmt::format("DELETE FROM {} WHERE key NOT IN (SELECT key FROM winners)", table));
+    }
   });
 }
 

@@ -6,11 +6,13 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cache/key.hpp"
+#include "cache/stored_tuning.hpp"
 
 namespace clpulse::store {
 
@@ -23,23 +25,6 @@ struct Binary {
   std::string log;
   std::string bytes;
   bool operator==(const Binary&) const = default;
-};
-
-/// One configuration that the tuner tried.
-struct Trial {
-  std::string configuration;      ///< The parameters' values, in the tuner's own notation.
-  std::optional<double> time_ns;  ///< Empty if it failed.
-  std::string failure;
-  bool operator==(const Trial&) const = default;
-};
-
-struct Winner {
-  std::string name;  ///< For people, as are `shape` and `device`.
-  std::string shape;
-  std::string device;
-  std::string configuration;  ///< As in Trial. `clpulse cache list` prints it, so keep it legible.
-  double time_ns = 0;
-  bool operator==(const Winner&) const = default;
 };
 
 struct Contents {
@@ -60,7 +45,8 @@ struct Settings {
   std::chrono::milliseconds patience = std::chrono::seconds(10);  ///< With another's lock.
 
   /// From CLPULSE_CACHE_DIR, XDG_CACHE_HOME or the home folder, and CLPULSE_CACHE_MAX_MB.
-  static Settings from_environment();
+  /// A `folder` that is not empty takes the place of theirs.
+  static Settings from_environment(const std::filesystem::path& folder = {});
 };
 
 /// A cheap, copyable name for the file. Each call is one transaction: it goes to the disk (about
@@ -84,25 +70,40 @@ class Store {
   std::optional<std::string> find_profile(const Key& key) const;
   bool put_profile(const Key& key, std::string_view bytes) const;
 
-  /// In the order in which they first arrived.
-  std::vector<Trial> find_trials(const Key& key) const;
-  /// Replaces the result of an earlier trial of the same configuration. Like `put_winner`, it
-  /// writes only while the key's note is `note`, which another process may change at any time.
-  bool put_trial(const Key& key, const Trial& trial, std::string_view note = {}) const;
+  /// Empty if nothing is stored. It leaves the subject blank, since the caller has it.
+  Tuning find_tuning(const Key& key) const;
+  /// The winners of some code on devices of that name, whatever the driver and the shape.
+  std::vector<Tuning> find_winners(const Key& code, std::string_view device) const;
 
-  std::optional<Winner> find_winner(const Key& key) const;
-  bool put_winner(const Key& key, const Winner& winner, std::string_view note = {}) const;
-  /// Removes a key's winner and trials, and gives it a new note. A note that is not empty is kept
-  /// as the failure of a trial with no configuration.
-  bool forget_tuning(const Key& key, std::string_view note = {}) const;
+  bool describe(const Subject& subject) const;
+  /// Describes the subject. If what is there was found under other checks, it is removed.
+  bool begin_tuning(const Subject& subject, std::string_view checks) const;
+  /// Replaces the result of an earlier trial of the same configuration. Like the next two, it
+  /// writes only while the key's checks are `checks`, which another process may change at any time.
+  bool put_trial(const Key& key, const Trial& trial, std::string_view checks = {}) const;
+  bool put_winner(const Key& key, const Winner& winner, std::string_view checks = {}) const;
+  /// Returns all the parts that were finished at that moment, so that one process learns that it
+  /// was the last.
+  std::vector<FinishedPart> put_part(const Key& key, const FinishedPart& part,
+                                     std::string_view checks) const;
+  bool forget_tuning(const Key& key) const;
+  /// Removes the winner, one part and those trials.
+  bool forget_part(const Key& key, Part part, std::span<const std::string> configurations) const;
 
-  /// For the command: these two throw std::runtime_error with the cause, rather than warn.
+  // The rest throw std::runtime_error with the cause, rather than warn.
+
   Contents contents() const;
-  void clear() const;
+  enum class Spared : bool { nothing, winners };
+  void clear(Spared spared = Spared::nothing) const;
+  std::vector<Tuning> all_tunings() const;
+  /// Adds what the store lacks, all at once, and replaces no result. Returns how many of the
+  /// tunings added something.
+  std::size_t merge(std::span<const Tuning> tunings) const;
 
  private:
   using Work = std::function<void(Database&)>;
   bool attempt(Access access, const Work& work) const;
+  bool write_under_checks(const Key& key, std::string_view checks, const Work& work) const;
   void insist(Access access, const Work& work) const;
 
   Settings settings_;

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "cache/store.hpp"
+#include "cache/tuning_file.hpp"
 #include "cli/subcommands.hpp"
+#include "report/table.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -53,25 +55,51 @@ void list_cache() {
   if (winners.size() > 1) print_cache_table(std::move(winners));
 }
 
-void clear_cache() {
+void clear_cache(bool keeps_winners) {
   const store::Store cache;
-  cache.clear();
-  fmt::print("{} is empty\n", cache.file().string());
+  cache.clear(keeps_winners ? store::Store::Spared::winners : store::Store::Spared::nothing);
+  fmt::print("{} is empty{}\n", cache.file().string(),
+             keeps_winners ? " but for the tuner's winners" : "");
+}
+
+void export_cache(const std::string& file) {
+  const std::size_t count = store::export_tunings(store::Store(), file);
+  fmt::print(file.starts_with("/dev/") ? stderr : stdout, "wrote {} to {}\n",
+             report::counted(count, "tuning"), file);
+}
+
+void import_cache(const std::vector<std::string>& names) {
+  const std::vector<std::filesystem::path> files(names.begin(), names.end());
+  const auto [read, added] = store::import_tunings(store::Store(), files);
+  fmt::print("imported {} of {}{}\n", added, report::counted(read, "tuning"),
+             added < read ? "; for the rest the store keeps its own results" : "");
 }
 
 }  // namespace
 
 void add_cache(CLI::App& app, int& /*status*/) {
-  CLI::App* cache =
-      app.add_subcommand("cache", "Show or empty the cache of programs, profiles and tunings");
-  auto action = std::make_shared<std::string>();
-  cache
-      ->add_option(
-          "action", *action,
-          "list shows the cached programs and the tuner's winners; clear removes every entry")
-      ->required()
-      ->check(CLI::IsMember({"list", "clear"}));
-  cache->final_callback([action] { *action == "list" ? list_cache() : clear_cache(); });
+  CLI::App& cache = *app.add_subcommand("cache", "Show, empty or ship the cached results");
+  cache.require_subcommand(0, 1);
+  cache.final_callback([&cache] {
+    if (cache.get_subcommands().empty()) throw CLI::RequiredError("list, clear, export or import");
+  });
+  cache.add_subcommand("list", "Show the cached programs and the tuner's winners")
+      ->final_callback(list_cache);
+
+  CLI::App& clear = *cache.add_subcommand("clear", "Remove every entry");
+  const CLI::Option* keep =
+      clear.add_flag("--keep-winners")->description("Keep the tuner's winners");
+  clear.final_callback([keep] { clear_cache(keep->count() > 0); });
+
+  CLI::App& exporting = *cache.add_subcommand("export", "Write the tuner's results to a JSON file");
+  const CLI::Option* file = exporting.add_option("FILE", "The file to write")->required();
+  exporting.final_callback([file] { export_cache(file->as<std::string>()); });
+
+  CLI::App& importing =
+      *cache.add_subcommand("import", "Add exported results. The store's own winners stay");
+  auto files = std::make_shared<std::vector<std::string>>();
+  importing.add_option("FILE", *files, "Files from `clpulse cache export`")->required();
+  importing.final_callback([files] { import_cache(*files); });
 }
 
 }  // namespace clpulse::cli

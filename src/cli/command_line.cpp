@@ -6,7 +6,13 @@
 namespace clpulse::cli {
 namespace {
 
-constexpr const char* kCommandFooter = "The program and its arguments come last: [--] COMMAND...";
+// The parser never sees the command, so it would leave that out of the usage line.
+struct FormatterWithCommand : CLI::Formatter {
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    std::string usage = Formatter::make_usage(app, std::move(name));
+    return usage.insert(usage.find_last_not_of('\n') + 1, " [--] COMMAND...");
+  }
+};
 
 bool is_option(const std::string& word) { return word.size() > 1 && word.front() == '-'; }
 
@@ -38,13 +44,15 @@ void refuse_unknown_subcommand(const CLI::App& app, std::span<const std::string>
 }
 
 void require_command(CLI::App& subcommand, const Command& command) {
-  subcommand.footer(kCommandFooter);
+  subcommand.formatter(std::make_shared<FormatterWithCommand>());
   subcommand.parse_complete_callback([&command] {
     if (command.empty()) throw CLI::RequiredError("A command to run");
   });
 }
 
-bool takes_command(const CLI::App& subcommand) { return subcommand.get_footer() == kCommandFooter; }
+bool takes_command(const CLI::App& subcommand) {
+  return dynamic_cast<const FormatterWithCommand*>(subcommand.get_formatter().get()) != nullptr;
+}
 
 std::size_t count_own_words(const CLI::App& app, const std::vector<std::string>& words) {
   const std::size_t separator = std::ranges::find(words, "--") - words.begin();

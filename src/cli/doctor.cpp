@@ -105,8 +105,8 @@ void add_doctor(CLI::App& app, int& status) {
     bool json = false;
   };
   auto options = std::make_shared<Options>();
-  CLI::App& doctor =
-      *app.add_subcommand("doctor", "Try the promises on each device, bare and under the layer");
+  CLI::App& doctor = *app.add_subcommand(
+      "doctor", "Test each device's events, with and without clpulse, and say what is wrong");
   doctor.add_option("--device", options->device, "Only devices whose name contains this")
       ->type_name("NAME");
   std::vector<std::string> names;
@@ -117,8 +117,7 @@ void add_doctor(CLI::App& app, int& status) {
       ->check(CLI::IsMember(names).description(""));
   doctor.add_flag("--json", options->json, "Print JSON instead of the table");
   doctor.footer(
-      "Exits with 0 if every promise holds under the layer, 1 if not, and 3 if there is no "
-      "device.");
+      "Exits with 0 if every test passes with clpulse, 1 if not, and 3 if there is no device.");
   doctor.callback([options, &status] {
     const Examination examination = examine(options->device, options->scenarios);
     options->json ? print_json(examination) : print_table(examination);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/descriptors.hpp"
-#include "cli/process_view.hpp"
 #include "cli/report_channel.hpp"
+#include "os/process_view.hpp"
 
 namespace clpulse::cli {
 

@@ -78,9 +78,9 @@ void add_loader(CLI::App& subcommand, LayerOptions& options) {
     }
   };
   subcommand
-      .add_option_function<std::string>(
-          "--loader", accept_loader,
-          "Put this OpenCL loader, or the first that supports layers, in front [CLPULSE_LOADER]")
+      .add_option_function<std::string>("--loader", accept_loader,
+                                        "Use this libOpenCL, or any that can load clpulse, if the "
+                                        "default one cannot [CLPULSE_LOADER]")
       ->type_name("auto|FILE");
 }
 

@@ -13,7 +13,9 @@ constexpr int kUsageError = 2;
 
 int dispatch(int argc, char** argv) {
   Command command;
-  CLI::App app("OpenCL events that work on every driver.", "clpulse");
+  CLI::App app(
+      "Makes OpenCL events work on every driver, and finds a program's event bugs and slow spots.",
+      "clpulse");
   app.require_subcommand(0, 1);
   int status = 0;
   add_run(app, command, status);
@@ -22,10 +24,11 @@ int dispatch(int argc, char** argv) {
   add_compare(app, status);
   add_simulate(app, command, status);
   add_doctor(app, status);
+  add_tune(app, command, status);
   add_cache(app, status);
-  app.set_version_flag("--version", "clpulse " CLPULSE_VERSION);
+  app.set_version_flag("--version", "clpulse " CLPULSE_VERSION_TEXT);
   for (CLI::App* subcommand : app.get_subcommands({})) {
-    subcommand->set_version_flag("--version", "clpulse " CLPULSE_VERSION);
+    subcommand->set_version_flag("--version", "clpulse " CLPULSE_VERSION_TEXT);
   }
 
   const std::vector<std::string> words(argv, argv + argc);

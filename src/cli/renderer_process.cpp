@@ -9,9 +9,9 @@
 
 #include "cli/blocked_signals.hpp"
 #include "cli/descriptors.hpp"
-#include "cli/process_view.hpp"
 #include "os/child.hpp"
 #include "os/message.hpp"
+#include "os/process_view.hpp"
 #include "report/opening.hpp"
 
 namespace clpulse::cli {

@@ -97,12 +97,13 @@ void add_report_file(CLI::App& run, LayerOptions& options, const std::string& fl
 
 void add_run(CLI::App& app, const Command& command, int& status) {
   auto options = std::make_shared<LayerOptions>();
-  CLI::App& run = *app.add_subcommand("run", "Run a program under the layer");
+  CLI::App& run = *app.add_subcommand(
+      "run", "Run an unchanged program with callbacks that fire, and say where its time goes");
   add_variable_option(run, *options, "--callbacks", "CLPULSE_CALLBACKS",
-                      "Who delivers callbacks; clpulse by default")
+                      "Who calls the program's callbacks. The default is clpulse")
       ->check(CLI::IsMember({"clpulse", "driver"}));
   add_variable_option(run, *options, "--wait", "CLPULSE_WAIT",
-                      "Whether blocking calls wait in the driver, the default, or sleep")
+                      "With sleep, a blocking call saves the core that a driver may spin on")
       ->check(CLI::IsMember({"driver", "sleep"}));
   add_hang_after(run, *options, "Report a lack of progress for this long");
   add_variable_flag(run, *options, "--check", "CLPULSE_CHECK",

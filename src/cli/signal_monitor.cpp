@@ -13,8 +13,8 @@
 
 #include "cli/blocked_signals.hpp"
 #include "cli/descriptors.hpp"
-#include "cli/process_view.hpp"
 #include "os/child.hpp"
+#include "os/process_view.hpp"
 
 namespace clpulse::cli {
 namespace {

@@ -40,15 +40,16 @@ int run_on_simulation(std::string modes, std::optional<std::uint32_t> seed,
 
 void add_simulate(CLI::App& app, const Command& command, int& status) {
   auto chosen = std::make_shared<std::string>();
-  CLI::App& subcommand =
-      *app.add_subcommand("simulate", "Run a program on a simulated faulty driver, over POCL");
+  CLI::App& subcommand = *app.add_subcommand(
+      "simulate", "Run a program as if on another driver, to see what its faults would do");
   std::vector<std::string> names;
-  std::string help = "The faults to simulate:";
+  std::string help = "Drivers:";
   for (const simulate::Mode& mode : simulate::kModes) {
     names.emplace_back(mode.name);
     help.append("\n  ").append(mode.name).append(": ").append(mode.summary);
   }
-  subcommand.add_option("driver", *chosen, help)
+  subcommand.footer(help + "\n\nThe installed driver, such as POCL, still runs the kernels.");
+  subcommand.add_option("DRIVER", *chosen, "One of those below")
       ->required()
       ->check(CLI::IsMember(names).description(""));
   auto seed = std::make_shared<std::optional<std::uint32_t>>();

@@ -16,5 +16,6 @@ void add_doctor(CLI::App& app, int& status);
 void add_report(CLI::App& app, int& status);
 void add_run(CLI::App& app, const Command& command, int& status);
 void add_simulate(CLI::App& app, const Command& command, int& status);
+void add_tune(CLI::App& app, const Command& command, int& status);
 
 }  // namespace clpulse::cli

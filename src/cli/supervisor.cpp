@@ -14,10 +14,10 @@
 #include "cli/descriptors.hpp"
 #include "cli/error_stream.hpp"
 #include "cli/launch.hpp"
-#include "cli/process_view.hpp"
 #include "cli/renderer_process.hpp"
 #include "cli/signal_monitor.hpp"
 #include "os/child.hpp"
+#include "os/process_view.hpp"
 
 namespace clpulse::cli {
 namespace {
@@ -28,15 +28,24 @@ struct Child {
   int socket;
 };
 
+struct InheritedSignals {
+  sigset_t mask{};
+  sighandler_t child_action = nullptr;
+};
+
+InheritedSignals block_all_signals() {
+  sigset_t all;
+  sigfillset(&all);
+  InheritedSignals inherited;
+  sigprocmask(SIG_BLOCK, &all, &inherited.mask);
+  // If SIGCHLD were ignored, the child's status would be lost.
+  inherited.child_action = std::signal(SIGCHLD, SIG_DFL);
+  return inherited;
+}
+
 // Blocks all signals in this process. The child gets the mask and the actions that we inherited.
 Child fork_program(const std::vector<std::string>& command) {
-  sigset_t all;
-  sigset_t inherited;
-  sigfillset(&all);
-  sigprocmask(SIG_BLOCK, &all, &inherited);
-  // If SIGCHLD were ignored, the child's status would be lost.
-  const auto inherited_action = std::signal(SIGCHLD, SIG_DFL);
-
+  static const InheritedSignals inherited = block_all_signals();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a process");
@@ -49,8 +58,8 @@ Child fork_program(const std::vector<std::string>& command) {
     close(ends[0]);
     char go = 0;
     if (read(ends[1], &go, 1) != 1) raise(SIGKILL);
-    std::signal(SIGCHLD, inherited_action);
-    sigprocmask(SIG_SETMASK, &inherited, nullptr);
+    std::signal(SIGCHLD, inherited.child_action);
+    sigprocmask(SIG_SETMASK, &inherited.mask, nullptr);
     const int status = exec_command(command);
     send(ends[1], "!", 1, MSG_NOSIGNAL);
     _exit(status);
@@ -78,32 +87,41 @@ void forward_signal(const siginfo_t& signal, pid_t child, const ProcessView& pro
   if (!has_arrived || still_stopped) kill(child, signal.si_signo);
 }
 
-// Returns the child's wait status.
-int wait_for_end(pid_t child, const SignalMonitor& monitor, const ReportChannel& channel,
-                 bool keeps_error_stream) {
-  const ProcessView program(std::to_string(child));
-  ErrorStream error_stream(ErrorStream::OnceLoaded::keep);
+// Lets the child start. `poll` is called until it returns false.
+Ending run_to_end(const Child& child, const SignalMonitor& monitor,
+                  FunctionRef<bool(const ProcessView&)> poll) {
+  const ProcessView program(std::to_string(child.id));
+  send(child.socket, "!", 1, MSG_NOSIGNAL);
   sigset_t all;
   sigfillset(&all);
   const timespec interval{.tv_sec = 0, .tv_nsec = std::chrono::nanoseconds(kPollInterval).count()};
-  while (true) {
+  Ending ending;
+  for (bool polling = true;;) {
     siginfo_t signal{};
-    const bool polling = !keeps_error_stream && error_stream.may_close();
     const int taken = sigtimedwait(&all, &signal, polling ? &interval : nullptr);
-    if (taken < 0 && polling) error_stream.close_if_unneeded(program, channel);
-    if (taken > 0 && taken != SIGCHLD) forward_signal(signal, child, program, monitor);
+    if (taken < 0 && polling) polling = poll(program);
+    if (taken > 0 && taken != SIGCHLD) forward_signal(signal, child.id, program, monitor);
+    ending.interrupted = ending.interrupted || asks_to_end(taken);
     // Before looking for a stop, or this process would follow one that is already over.
-    if (take_pending(SIGCONT, &signal)) forward_signal(signal, child, program, monitor);
+    if (take_pending(SIGCONT, &signal)) forward_signal(signal, child.id, program, monitor);
 
-    int status = 0;
-    if (waitpid(child, &status, WNOHANG | WUNTRACED) != child) continue;
-    if (!WIFSTOPPED(status)) return status;
+    if (waitpid(child.id, &ending.wait_status, WNOHANG | WUNTRACED) != child.id) continue;
+    if (!WIFSTOPPED(ending.wait_status)) break;
     monitor.announce_stop();
-    if (!is_pending(SIGCONT)) raise_with_default_action(WSTOPSIG(status));
+    if (!is_pending(SIGCONT)) raise_with_default_action(WSTOPSIG(ending.wait_status));
   }
+  char failed = 0;
+  ending.started = recv(child.socket, &failed, 1, MSG_DONTWAIT) != 1;
+  close(child.socket);
+  return ending;
 }
 
 }  // namespace
+
+bool asks_to_end(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT ||
+         signal == SIGPIPE;
+}
 
 Ending supervise(const std::vector<std::string>& command, const ReportChannel& channel,
                  KeptStreams kept) {
@@ -112,13 +130,20 @@ Ending supervise(const std::vector<std::string>& command, const ReportChannel& c
   const SignalMonitor monitor(child.id);
   close_descriptors_except({STDERR_FILENO, kept.keeps_output ? STDOUT_FILENO : STDERR_FILENO,
                             child.socket, monitor.descriptor(), renderer.descriptor()});
-  send(child.socket, "!", 1, MSG_NOSIGNAL);
+  ErrorStream error_stream(ErrorStream::OnceLoaded::keep);
+  return run_to_end(child, monitor, [&](const ProcessView& program) {
+    if (!kept.keeps_error_stream) error_stream.close_if_unneeded(program, channel);
+    return !kept.keeps_error_stream && error_stream.may_close();
+  });
+}
 
-  const int wait_status = wait_for_end(child.id, monitor, channel, kept.keeps_error_stream);
-  char failed = 0;
-  const bool started = recv(child.socket, &failed, 1, MSG_DONTWAIT) != 1;
-  close(child.socket);
-  return {started, wait_status};
+Ending supervise_and_poll(const std::vector<std::string>& command, FunctionRef<void(pid_t)> poll) {
+  const Child child = fork_program(command);
+  const SignalMonitor monitor(child.id);
+  return run_to_end(child, monitor, [&](const ProcessView& /*program*/) {
+    poll(child.id);
+    return true;
+  });
 }
 
 int pass_on(const Ending& ending) {

@@ -12,9 +12,9 @@
 #include "cli/blocked_signals.hpp"
 #include "cli/descriptors.hpp"
 #include "cli/error_stream.hpp"
-#include "cli/process_view.hpp"
 #include "os/child.hpp"
 #include "os/message.hpp"
+#include "os/process_view.hpp"
 
 namespace clpulse::cli {
 namespace {

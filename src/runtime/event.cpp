@@ -74,10 +74,11 @@ struct Event::Impl {
   std::shared_ptr<runtime::SharedEvent> shared;
   Guarded<Capture> last_recorded;
   std::atomic<std::uint64_t> turns = 0;
+  bool is_snapshot = false;
 
   Capture capture() {
     const auto last = last_recorded.lock();
-    if (!shared) return *last;
+    if (!shared || is_snapshot) return *last;
     const runtime::SharedEvent::Serial latest = shared->latest();
     // Our own record is of no use in the child of a fork.
     return latest == last->serial && last->process == getpid() ? *last : Capture{.serial = latest};
@@ -92,6 +93,15 @@ struct Event::Impl {
     if (!capture.local) return shared ? shared->wait(capture.serial) : CL_COMPLETE;
     if (options.blocking) runtime::sleep_until_ended(*capture.local);
     return published(capture, capture.local->spin());
+  }
+
+  cl_int wait_for(const Capture& capture, Timeout timeout) const {
+    if (!capture.local) return shared ? shared->wait(capture.serial, timeout) : CL_COMPLETE;
+    const Instant began = steady_now();
+    if (!options.blocking) capture.local->spin_for(timeout);
+    if (!capture.local->ended())
+      runtime::sleep_until_ended(*capture.local, {timeout - (steady_now() - began)});
+    return published(capture, capture.local->known_status());
   }
 
   // The completion thread does this too, but the process could end before it gets to it.
@@ -123,7 +133,7 @@ Event Event::from_ipc_handle(const IpcHandle& handle) {
 IpcHandle Event::ipc_handle() const {
   if (impl_->shared) return impl_->shared->handle();
   throw HandleError(CL_INVALID_OPERATION,
-                    "this event has no handle; make it with {.interprocess = true}");
+                    "this event has no handle; make it an interprocess event");
 }
 
 void Event::record() { record(Queue::current()); }
@@ -131,6 +141,7 @@ void Event::record() { record(Queue::current()); }
 void Event::record(const Queue& queue) {
   const auto& state = runtime::Access::state(queue);
   const EventOptions& options = impl_->options;
+  if (impl_->is_snapshot) throw Error(CL_INVALID_OPERATION, "a snapshot cannot be recorded");
   Capture capture{.turn = ++impl_->turns};
   if (options.enable_timing) {
     capture.enqueued = steady_now();
@@ -168,11 +179,18 @@ void Event::synchronize() const {
   runtime::completed(status);
 }
 
+bool Event::wait_for(Timeout timeout) const {
+  const Capture capture = impl_->capture();
+  const std::uint32_t began = capture.local ? runtime::service().now() : 0;
+  const cl_int status = impl_->wait_for(capture, timeout);
+  if (capture.local && status <= CL_COMPLETE) capture.local->drain(began, true);
+  return runtime::completed(status);
+}
+
 Elapsed Event::elapsed(const Event& end) const {
   if (!impl_->options.enable_timing || !end.impl_->options.enable_timing) {
-    throw TimingDisabledError(
-        CL_PROFILING_INFO_NOT_AVAILABLE,
-        "timing is switched off for an event; make both with {.enable_timing = true}");
+    throw TimingDisabledError(CL_PROFILING_INFO_NOT_AVAILABLE,
+                              "timing is switched off for an event; make both with enable_timing");
   }
   const Capture from = impl_->capture();
   const Capture to = end.impl_->capture();
@@ -205,6 +223,27 @@ double Event::elapsed_time(const Event& end) const {
         "device's: the queue lacks CL_QUEUE_PROFILING_ENABLE, or the driver's times are unusable");
   }
   return result.milliseconds;
+}
+
+Event runtime::Access::snapshot(const Event& event) {
+  Event copy;
+  copy.impl_->options = event.impl_->options;
+  copy.impl_->shared = event.impl_->shared;
+  copy.impl_->is_snapshot = true;
+  const Capture capture = event.impl_->capture();
+  *copy.impl_->last_recorded.lock() = capture;
+  return copy;
+}
+
+void runtime::Access::listen(const Event& event, Pending::Listener listener) {
+  const Capture capture = event.impl_->capture();
+  if (const cl_int status = event.impl_->poll(capture); status <= CL_COMPLETE) {
+    listener(status);
+  } else if (capture.local) {
+    capture.local->listen(std::move(listener));
+  } else {
+    event.impl_->shared->listen(capture.serial, std::move(listener));
+  }
 }
 
 void runtime::Access::hold_back(const std::shared_ptr<QueueState>& queue, const Event& event) {

@@ -104,6 +104,12 @@ cl_int Pending::spin() {
   return known_status();
 }
 
+void Pending::spin_for(Timeout timeout) {
+  const Instant began = steady_now();
+  const Timeout most = std::min<Timeout>(timeout, kLongestSpin);
+  while (poll() > CL_COMPLETE && steady_now() - began < most) std::this_thread::yield();
+}
+
 void Pending::settle(cl_int status) {
   if (ended()) return;
   std::map<ListenerId, Listener> listeners;

@@ -6,7 +6,7 @@
 #include <memory>
 #include <typeinfo>
 
-#include "clpulse/timestamps.hpp"
+#include "clpulse/command.hpp"
 #include "os/clock.hpp"
 #include "runtime/queue_state.hpp"
 
@@ -51,6 +51,8 @@ class Pending : public std::enable_shared_from_this<Pending> {
   cl_int poll();
   /// Spins, then leaves the wait to the driver. Returns the final status.
   cl_int spin();
+  /// Only spins, and for no longer than that would.
+  void spin_for(Timeout timeout);
   void flush();
 
   /// Has the poller flush the queue, and see the end promptly.

@@ -69,11 +69,14 @@ Queue::Queue(const QueueOptions& options)
 
 Queue::Queue() : Queue(QueueOptions{}) {}
 
-Queue Queue::current() {
-  if (guarded_queue != nullptr) return *guarded_queue;
+const Queue& runtime::default_queue() {
   // Never destroyed, so that exit handlers can use it.
-  static const auto* const default_queue = new Queue(queue_on_first_usable_device());
-  return *default_queue;
+  static const auto* const queue = new Queue(queue_on_first_usable_device());
+  return *queue;
+}
+
+Queue Queue::current() {
+  return guarded_queue != nullptr ? *guarded_queue : runtime::default_queue();
 }
 
 cl_command_queue Queue::get() const noexcept { return state_->get(); }

@@ -142,15 +142,18 @@ cl_int SharedEvent::status(Serial serial) {
   return recorded_status(serial);
 }
 
-cl_int SharedEvent::wait(Serial serial) {
-  const Instant spin_until = steady_now() + kSpinBeforeFutex;
+cl_int SharedEvent::wait(Serial serial, Timeout timeout) {
+  const Instant began = steady_now();
+  const Instant spin_until = began + kSpinBeforeFutex;
   while (!blocking() && recorded_status(serial) > 0 && steady_now() < spin_until) {
     std::this_thread::yield();
   }
   while (true) {
     const std::uint32_t changes = memory().changes;
     if (const cl_int result = status(serial); result <= CL_COMPLETE) return result;
-    os::sleep_while_equal(memory().changes, changes, kLifeCheck.count());
+    const Timeout left = std::min<Timeout>(timeout - (steady_now() - began), kLifeCheck);
+    if (!(left > Timeout::zero())) return CL_QUEUED;
+    os::sleep_while_equal(memory().changes, changes, std::chrono::ceil<Duration>(left).count());
   }
 }
 

@@ -35,8 +35,8 @@ class SharedEvent : public std::enable_shared_from_this<SharedEvent> {
 
   /// CL_QUEUED while pending, else the final status: kRecorderLost if its process is gone.
   cl_int status(Serial serial);
-  /// Returns the final status.
-  cl_int wait(Serial serial);
+  /// Returns the final status, or CL_QUEUED if the time runs out.
+  cl_int wait(Serial serial, Timeout timeout = Timeout::max());
   /// Tells `listener` the final status, from a thread that lasts while there are listeners.
   void listen(Serial serial, std::function<void(cl_int)> listener);
 

@@ -24,6 +24,20 @@ Grid Grid::of_names(std::size_t count) {
   return {{std::move(axis)}, std::move(codes)};
 }
 
+Grid Grid::part(std::size_t index, std::size_t count) const {
+  const auto start_of = [&](std::size_t number) {
+    return codes_.begin() + static_cast<std::ptrdiff_t>((number * size() + count - 1) / count);
+  };
+  Grid part(axes_, {start_of(index), start_of(index + 1)});
+  std::erase_if(part.varying_axes_, [&](std::size_t axis) {
+    for (std::size_t point = 1; point < part.size(); ++point) {
+      if (part.level(point, axis) != part.level(0, axis)) return false;
+    }
+    return true;
+  });
+  return part;
+}
+
 std::optional<std::size_t> Grid::find_code(std::uint64_t code) const {
   const auto found = std::ranges::lower_bound(codes_, code);
   if (found == codes_.end() || *found != code) return std::nullopt;

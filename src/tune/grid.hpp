@@ -40,6 +40,18 @@ class Grid {
   /// levels, and then ones at doubling distances.
   std::vector<std::size_t> neighbours(std::size_t point) const;
 
+  /// One of `count` grids that have each point once between them. It may be empty. Each is a run
+  /// of points, so that most neighbours, and points that share a build, stay together.
+  Grid part(std::size_t index, std::size_t count) const;
+  /// This grid's number for a point of another with the same axes.
+  std::optional<std::size_t> find(const Grid& other, std::size_t point) const {
+    return find_code(other.codes_[point]);
+  }
+  /// The same for a point that is known to be in both.
+  std::size_t point_of(const Grid& other, std::size_t point) const {
+    return find(other, point).value_or(0);
+  }
+
  private:
   std::optional<std::size_t> find_code(std::uint64_t code) const;
 

@@ -27,6 +27,11 @@ struct OutputsData {
   std::string checks;
 
   static const OutputsData& of(const Outputs& outputs) { return *outputs.data_; }
+  /// Outputs::expect, for numbers whose type is known only at run time.
+  static void expect(Outputs& outputs, const Reference& reference) {
+    outputs.expect(reference.buffer, reference.bytes, reference.width, reference.floating,
+                   reference.tolerance);
+  }
 };
 
 /// How the buffers differ from their references once `queue` has run. Empty if they do not.

@@ -3,27 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
+#include <iterator>
+#include <sstream>
 
 namespace clpulse::tune {
-namespace {
-
-std::shared_ptr<const std::vector<std::string>> names_of(const SpaceData& space) {
-  auto names = std::make_shared<std::vector<std::string>>();
-  for (const Parameter& parameter : space.parameters) names->push_back(parameter.name);
-  return names;
-}
-
-}  // namespace
 
 Points::Points(const Space& space) : Points(*space.data_) {}
 
 Points::Points(const SpaceData& space)
-    : parameters_(space.parameters), parameter_names_(names_of(space)), grid_(enumerate(space)) {}
+    : parameters_(std::make_shared<std::vector<Parameter>>(space.parameters)),
+      grid_(enumerate(space)) {
+  if (!space.default_name) return;
+  default_point_ = find(*space.default_name);
+  if (default_point_) return;
+  throw Error(CL_INVALID_VALUE,
+              fmt::format("the default \"{}\" is not in the space; give each parameter one of its "
+                          "values, within the constraints, as in \"{}\"",
+                          *space.default_name, name(0)));
+}
 
 Points::Points(std::vector<std::string> candidates)
     : candidates_(std::move(candidates)),
-      parameter_names_(names_of({})),
+      parameters_(std::make_shared<std::vector<Parameter>>()),
       grid_(Grid::of_names(candidates_.size())) {}
 
 Points Points::work_groups(const Range& global, const std::vector<std::size_t>& limits,
@@ -45,15 +46,15 @@ Points Points::work_groups(const Range& global, const std::vector<std::size_t>& 
 }
 
 Grid Points::enumerate(const SpaceData& space) const {
-  if (parameters_.empty()) {
+  if (space.parameters.empty()) {
     throw Error(CL_INVALID_VALUE, "the space is empty; add to it with define() or work_group()");
   }
   std::vector<Axis> axes;
   std::uint64_t combinations = 1;
   Configuration current;
-  current.names_ = parameter_names_;
-  for (const Parameter& parameter : parameters_) {
-    axes.push_back({{parameter.values.begin(), parameter.values.end()}});
+  current.parameters_ = parameters_;
+  for (const Parameter& parameter : space.parameters) {
+    axes.push_back({{parameter.values.begin(), parameter.values.end()}, parameter.texts.empty()});
     combinations *= parameter.values.size();
     current.values_.push_back(parameter.values.front());
   }
@@ -66,7 +67,7 @@ Grid Points::enumerate(const SpaceData& space) const {
     }
     for (std::size_t axis = axes.size(); axis-- > 0;) {
       if (++levels[axis] == axes[axis].values.size()) levels[axis] = 0;
-      current.values_[axis] = parameters_[axis].values[levels[axis]];
+      current.values_[axis] = space.parameters[axis].values[levels[axis]];
       if (levels[axis] != 0) break;
     }
   }
@@ -81,8 +82,9 @@ Grid Points::enumerate(const SpaceData& space) const {
 store::Key Points::key() const {
   store::KeyBuilder key;
   for (const std::string& candidate : candidates_) key.add(candidate);
-  for (const Parameter& parameter : parameters_) {
+  for (const Parameter& parameter : *parameters_) {
     key.add(parameter.name).add(parameter.values.size());
+    for (const std::string& text : parameter.texts) key.add(text);
     for (const std::int64_t value : parameter.values) key.add(static_cast<std::uint64_t>(value));
   }
   std::string allowed(grid_.codes().back() + 1, '0');
@@ -92,52 +94,50 @@ store::Key Points::key() const {
 
 Configuration Points::configuration(std::size_t point) const {
   Configuration configuration;
-  configuration.names_ = parameter_names_;
-  for (std::size_t axis = 0; axis < parameters_.size(); ++axis) {
-    configuration.values_.push_back(parameters_[axis].values[grid_.level(point, axis)]);
+  configuration.parameters_ = parameters_;
+  for (std::size_t axis = 0; axis < parameters_->size(); ++axis) {
+    configuration.values_.push_back((*parameters_)[axis].values[grid_.level(point, axis)]);
   }
   return configuration;
 }
 
 std::string Points::name(std::size_t point) const {
-  if (parameters_.empty()) return candidates_[point];
-  const std::vector<std::int64_t> values = configuration(point).values_;
-  std::string name;
-  for (std::size_t axis = 0; axis < values.size(); ++axis) {
-    name += fmt::format("{}{}={}", axis > 0 ? " " : "", parameters_[axis].name, values[axis]);
-  }
-  return name;
+  return parameters_->empty() ? candidates_[point] : configuration(point).name();
 }
 
 std::string Points::macros(std::size_t point) const {
-  const std::vector<std::int64_t> values = configuration(point).values_;
-  std::string options;
-  for (std::size_t axis = 0; axis < values.size(); ++axis) {
-    if (!parameters_[axis].is_macro) continue;
-    options += fmt::format(" -D{}={}", parameters_[axis].name, values[axis]);
-  }
-  return options;
+  const std::string options = configuration(point).build_options();
+  return options.empty() ? options : ' ' + options;
+}
+
+std::vector<std::string> Points::parameter_names() const {
+  std::vector<std::string> names;
+  std::ranges::transform(*parameters_, std::back_inserter(names), &Parameter::name);
+  return names;
 }
 
 std::optional<std::size_t> Points::find(std::string_view name) const {
-  if (parameters_.empty()) {
+  if (parameters_->empty()) {
     const auto found = std::ranges::find(candidates_, name);
     if (found == candidates_.end()) return std::nullopt;
     return found - candidates_.begin();
   }
+  std::istringstream stream{std::string(name)};
+  const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
+  if (words.size() != parameters_->size()) return std::nullopt;
   std::vector<std::size_t> levels;
-  std::size_t position = 0;
-  for (const Parameter& parameter : parameters_) {
-    position = name.find('=', position);
-    if (position++ == std::string_view::npos) return std::nullopt;
-    std::int64_t value = 0;
-    std::from_chars(name.data() + position, name.data() + name.size(), value);
-    const auto found = std::ranges::find(parameter.values, value);
+  for (const Parameter& parameter : *parameters_) {
+    const std::string start = parameter.name + '=';
+    const auto word = std::ranges::find_if(
+        words, [&](const std::string& each) { return each.starts_with(start); });
+    if (word == words.end()) return std::nullopt;
+    const auto found =
+        std::ranges::find(parameter.values, word->substr(start.size()),
+                          [&](std::int64_t each) { return parameter.text_of(each); });
     if (found == parameter.values.end()) return std::nullopt;
     levels.push_back(found - parameter.values.begin());
   }
-  const std::optional<std::size_t> point = grid_.find(levels);
-  return point && this->name(*point) == name ? point : std::nullopt;
+  return grid_.find(levels);
 }
 
 }  // namespace clpulse::tune

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "cache/store.hpp"
 #include "runtime/owned.hpp"
 #include "tune/device_bench.hpp"
 #include "tune/tunable.hpp"
@@ -14,13 +15,21 @@ namespace clpulse::tune {
 struct Problem {
   std::string name;
   std::optional<store::Key> key;  ///< Of the code and the points. Empty if nothing may be stored.
+  store::Key code;                ///< The same for problems whose winners may serve each other.
   std::shared_ptr<const Points> points;
   std::optional<std::size_t> baseline;
-  TimedRun run;
+  /// The caller's default. Throws Error if that is not among the points.
+  std::function<std::size_t()> default_point = [] { return 0; };
+  /// Whether a point can be launched, as far as that shows without a run.
+  std::function<bool(cl_command_queue, std::size_t point)> is_valid = [](auto, auto) {
+    return true;
+  };
+  Work work;
 };
 
-Problem work_group_problem(cl_device_id device, cl_kernel kernel, const Range& global);
-Problem space_problem(cl_device_id device, const KernelData& kernel,
+Problem work_group_problem(cl_device_id device, cl_kernel kernel, const Range& global,
+                           const Range& default_size);
+Problem space_problem(const store::Store& store, cl_device_id device, const KernelData& kernel,
                       const TunableKernel::Setup& setup);
 Problem candidates_problem(const CandidatesData& candidates);
 

@@ -13,17 +13,31 @@ struct Runner {
   enum class State { running, dropped, failed };
   std::size_t point;
   State state = State::running;
-  std::vector<double> samples;  ///< Sorted.
+  std::vector<Reading> readings;
+  double median = 0;
+  double best = std::numeric_limits<double>::infinity();  ///< By the device's word.
   std::string failure;
-
-  double median() const {
-    return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-  }
 };
 
+// A host's reading is often long by chance, so only the shortest of them can convict the device's.
+double checked_median(const std::vector<Reading>& readings, double overhead_ms) {
+  constexpr double wake_up_ms = 0.05;
+  constexpr double clocks_agree = 0.85;
+  const double shortest = std::ranges::min(readings, {}, &Reading::host_ms).host_ms;
+  const double least_credible = clocks_agree * (shortest - 3 * overhead_ms - wake_up_ms);
+  std::vector<double> times;
+  for (const Reading& reading : readings) {
+    const double time = bounded_time(reading);
+    times.push_back(time >= least_credible ? time : reading.host_ms - overhead_ms);
+  }
+  std::ranges::sort(times);
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
 void take_sample(Bench& bench, Runner& runner) try {
-  const double time = bench.sample(runner.point);
-  runner.samples.insert(std::ranges::upper_bound(runner.samples, time), time);
+  runner.readings.push_back(bench.sample(runner.point));
+  runner.best = std::min(runner.best, bounded_time(runner.readings.back()));
+  runner.median = checked_median(runner.readings, bench.overhead_ms());
 } catch (const Rejected& rejected) {
   runner.state = Runner::State::failed;
   runner.failure = rejected.what();
@@ -41,11 +55,11 @@ double margin_after(std::size_t rounds) {
 std::size_t drop_losers(std::vector<Runner>& runners, std::size_t rounds) {
   double lead = std::numeric_limits<double>::infinity();
   for (const Runner& runner : runners) {
-    if (runner.state == Runner::State::running) lead = std::min(lead, runner.median());
+    if (runner.state == Runner::State::running) lead = std::min(lead, runner.median);
   }
   for (Runner& runner : runners) {
     if (runner.state != Runner::State::running) continue;
-    if (runner.samples.front() > lead * margin_after(rounds)) runner.state = Runner::State::dropped;
+    if (runner.best > lead * margin_after(rounds)) runner.state = Runner::State::dropped;
   }
   return std::ranges::count(runners, Runner::State::running, &Runner::state);
 }
@@ -67,12 +81,12 @@ std::vector<Outcome> race(Bench& bench, std::span<const std::size_t> points, std
   // The point breaks ties, so that equal times give the same order everywhere.
   std::ranges::sort(runners, {}, [](const Runner& runner) {
     const bool failed = runner.state == Runner::State::failed;
-    return std::tuple(runner.state, failed ? 0 : runner.median(), runner.point);
+    return std::tuple(runner.state, failed ? 0 : runner.median, runner.point);
   });
   std::vector<Outcome> outcomes;
   for (Runner& runner : runners) {
     Outcome& outcome = outcomes.emplace_back(Outcome{runner.point, {}, std::move(runner.failure)});
-    if (runner.state != Runner::State::failed) outcome.time_ms = runner.median();
+    if (runner.state != Runner::State::failed) outcome.time_ms = runner.median;
   }
   return outcomes;
 }

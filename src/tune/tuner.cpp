@@ -2,21 +2,15 @@
 
 #include "clpulse/tuner.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <map>
 #include <mutex>
 #include <set>
 #include <unordered_map>
 
 #include "cache/program_build.hpp"
-#include "cache/program_key.hpp"
 #include "common/guarded.hpp"
 #include "runtime/info.hpp"
-#include "tune/contest.hpp"
-#include "tune/problem.hpp"
-#include "tune/record.hpp"
+#include "tune/resolver.hpp"
 
 namespace clpulse {
 
@@ -45,6 +39,11 @@ namespace {
 using tune::Remembered;
 using Sizes = std::span<const std::size_t>;
 
+template <typename T>
+std::string_view bytes_of(std::span<const T> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
 struct Found {
   std::shared_ptr<Remembered> winner;
   std::size_t benchmarked = 0;
@@ -58,15 +57,18 @@ struct Request {
   std::string_view code;  ///< Tells the problem from all others in this process, but for its shape.
   Sizes shape;
   const tune::OutputsData& outputs;
+  std::string_view fallback;  ///< Tells one default from another.
   cl_kernel pin = nullptr;
 
   std::string memory_key(std::string_view checks) const {
     std::string key;
-    key.reserve(2 + code.size() + shape.size_bytes() + checks.size());
+    key.reserve(3 + code.size() + fallback.size() + shape.size_bytes() + checks.size());
     key += static_cast<char>(code.size());
     key += static_cast<char>(shape.size());
+    key += static_cast<char>(fallback.size());
     key += code;
-    key.append(reinterpret_cast<const char*>(shape.data()), shape.size_bytes());
+    key += fallback;
+    key += bytes_of(shape);
     return key += checks;
   }
 };
@@ -103,24 +105,6 @@ class Turn {
   std::set<std::string>::iterator place_;
 };
 
-store::Store store_in(const std::filesystem::path& folder) {
-  store::Settings settings = store::Settings::from_environment();
-  if (!folder.empty()) settings.folder = folder;
-  return store::Store(settings);
-}
-
-std::shared_ptr<Remembered> summarize(const tune::Journal& journal, const tune::Points& points) {
-  auto winner = std::make_shared<Remembered>();
-  const std::vector<tune::Outcome> ranking = journal.ranking();
-  winner->point = ranking.front().point;
-  winner->record.parameter_names = points.parameter_names();
-  for (const auto& [point, time_ms, failure] : ranking) {
-    winner->record.trials.push_back(
-        {points.name(point), points.configuration(point), time_ms, failure});
-  }
-  return winner;
-}
-
 }  // namespace
 
 struct __attribute__((visibility("hidden"))) Tuner::Impl {
@@ -144,36 +128,35 @@ struct __attribute__((visibility("hidden"))) Tuner::Impl {
     }
   };
 
-  cl_device_id device;
-  TuneOptions options;
-  store::Key device_key = runtime::device_key(device);
-  store::Store store = store_in(options.cache_folder);
+  const tune::TunerSetting setting;
+  cl_device_id device = setting.device;
   Guarded<Memory> memory;
 
-  Impl(cl_device_id own_device, TuneOptions own_options)
-      : device(own_device), options(std::move(own_options)) {
+  Impl(cl_device_id own_device, TuneOptions options) : setting(own_device, std::move(options)) {
     clRetainDevice(device);
   }
   ~Impl() { clReleaseDevice(device); }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
-  Found find(cl_command_queue queue, cl_kernel kernel, const Range& global,
-             const Outputs& outputs) {
-    const std::string_view address(reinterpret_cast<const char*>(&kernel), sizeof kernel);
+  Found find(cl_command_queue queue, cl_kernel kernel, const Range& global, const Outputs& outputs,
+             const Range& default_size) {
     return find({queue,
-                 address,
+                 bytes_of<cl_kernel>({&kernel, 1}),
                  {global.data(), global.dimensions()},
                  tune::OutputsData::of(outputs),
+                 bytes_of(Sizes(default_size.data(), default_size.dimensions())),
                  kernel},
-                [&] { return tune::work_group_problem(device, kernel, global); });
+                [&] { return tune::work_group_problem(device, kernel, global, default_size); });
   }
 
   Found find(cl_command_queue queue, const tune::KernelData& kernel, Sizes shape,
              const TunableKernel::Setup& setup, const Outputs& outputs) {
     if (!setup) throw Error(CL_INVALID_VALUE, "the kernel's setup is an empty function");
-    return find({queue, kernel.key, shape, tune::OutputsData::of(outputs)},
-                [&] { return tune::space_problem(device, kernel, setup); });
+    const std::size_t default_point = kernel.points.default_point().value_or(0);
+    return find({queue, kernel.key, shape, tune::OutputsData::of(outputs),
+                 bytes_of(Sizes(&default_point, 1))},
+                [&] { return tune::space_problem(setting.store, device, kernel, setup); });
   }
 
   Found find(cl_command_queue queue, const tune::CandidatesData& candidates, Sizes shape,
@@ -200,45 +183,30 @@ struct __attribute__((visibility("hidden"))) Tuner::Impl {
   }
 
   Found load_or_tune(const Request& request, const tune::Problem& problem) {
-    const std::string shape = fmt::format("{}", fmt::join(request.shape, "x"));
-    std::optional<store::Key> key;
-    if (problem.key) key = store::KeyBuilder().add(*problem.key).add(shape).add(device_key).key();
-    const auto read_journal = [&] {
-      return tune::Journal(store, key, *problem.points, request.outputs.checks);
-    };
+    const tune::Resolver resolver(setting, problem, request.queue, request.shape, request.outputs);
     // A stored winner need not wait for another problem's tuning, nor for the queue.
-    if (!options.retune) {
-      if (const tune::Journal journal = read_journal(); journal.winner()) {
-        return {remember(request, summarize(journal, *problem.points))};
-      }
-    }
+    if (auto stored = resolver.without_benchmark()) return remember(request, std::move(*stored));
 
     // Before the turn, since the queue may be waiting on a thread that wants one too.
     runtime::check(clFinish(request.queue), "finish the queue before tuning");
     const Turn turn(device, request.memory_key(""), problem.name);
     if (auto winner = recall(request)) return {std::move(winner)};
-    if (options.retune && key && memory.lock()->retuned.insert(*key).second) {
-      store.forget_tuning(*key);
-    }
-    tune::Journal journal = read_journal();
-    std::size_t benchmarked = 0;
-    if (!journal.winner()) {
-      tune::DeviceBench bench(request.queue, request.outputs, problem.run);
-      const store::Winner description{problem.name, shape,
-                                      runtime::info_text(clGetDeviceInfo, device, CL_DEVICE_NAME)};
-      benchmarked = hold({description, *problem.points, problem.baseline, options}, bench, journal);
-    }
-    return {remember(request, summarize(journal, *problem.points)), benchmarked};
+    const bool afresh =
+        setting.options.retune && memory.lock()->retuned.insert(resolver.id()).second;
+    return remember(request, resolver.with_benchmark(afresh));
   }
 
-  std::shared_ptr<Remembered> remember(const Request& request, std::shared_ptr<Remembered> winner) {
+  Found remember(const Request& request, tune::Resolution resolution) {
+    const auto winner = std::make_shared<Remembered>();
+    winner->record = std::move(resolution.record);
+    winner->point = resolution.point;
     winner->pin = request.pin;
     const auto known = memory.lock();
     if (request.pin != nullptr) known->pin(request.pin);
     // A checked winner also serves those who check nothing, in place of an unchecked one.
     known->winners.insert_or_assign(request.memory_key(request.outputs.checks), winner);
     known->winners.insert_or_assign(request.memory_key(""), winner);
-    return winner;
+    return {winner, resolution.benchmarked};
   }
 
   void launch(cl_command_queue queue, const tune::KernelData& kernel,
@@ -256,7 +224,7 @@ struct __attribute__((visibility("hidden"))) Tuner::Impl {
     auto built = builds->find(context);
     if (built == builds->end()) {
       const Program program =
-          runtime::build_cached(store, context, {&device, 1}, kernel.source,
+          runtime::build_cached(setting.store, context, {&device, 1}, kernel.source,
                                 kernel.options + kernel.points.macros(winner.point));
       built = builds->emplace(context, Remembered::Build{program}).first;
     }
@@ -268,23 +236,17 @@ struct __attribute__((visibility("hidden"))) Tuner::Impl {
   }
 };
 
-Tuner::Tuner(Ref<cl_device_id> device, TuneOptions options) {
-  if (options.max_tries == 0) throw Error(CL_INVALID_VALUE, "max_tries must be 1 or more");
-  if (options.max_seconds && !(*options.max_seconds > 0)) {
-    throw Error(CL_INVALID_VALUE,
-                fmt::format("max_seconds must be above 0, not {}", *options.max_seconds));
-  }
-  impl_ = std::make_shared<Impl>(device.get(), std::move(options));
-}
+Tuner::Tuner(Ref<cl_device_id> device, TuneOptions options)
+    : impl_(std::make_shared<Impl>(device.get(), std::move(options))) {}
 
 Tuning Tuner::tune(Ref<cl_command_queue> queue, Ref<cl_kernel> kernel, const Range& global,
-                   const Outputs& outputs) const {
-  return impl_->find(queue.get(), kernel.get(), global, outputs).tuning();
+                   const Outputs& outputs, const Range& default_size) const {
+  return impl_->find(queue.get(), kernel.get(), global, outputs, default_size).tuning();
 }
 
 Tuning Tuner::run(Ref<cl_command_queue> queue, Ref<cl_kernel> kernel, const Range& global,
-                  const Outputs& outputs) const {
-  Tuning tuning = tune(queue, kernel, global, outputs);
+                  const Outputs& outputs, const Range& default_size) const {
+  Tuning tuning = tune(queue, kernel, global, outputs, default_size);
   tune::enqueue(queue.get(), kernel.get(), {global, tuning.local()}, nullptr);
   return tuning;
 }

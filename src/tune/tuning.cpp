@@ -5,19 +5,23 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
+#include <ostream>
 
 #include "tune/record.hpp"
 
 namespace clpulse {
-namespace {
 
-/// Text that stays on its line and cannot steer a terminal, cut to `most` bytes.
-std::string one_line(std::string text, std::size_t most) {
+std::string tune::one_line(std::string text, std::size_t most) {
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
   if (text.size() <= most) return text;
   while (most > 0 && (text[most] & 0xc0) == 0x80) --most;  // Not inside a UTF-8 character.
   return text.substr(0, most);
 }
+
+namespace {
+
+using tune::one_line;
 
 std::string text_cell(std::string_view text) {
   if (text.empty()) return "";
@@ -56,20 +60,39 @@ Tuning::Tuning(std::shared_ptr<const tune::Record> record, std::size_t benchmark
 
 const Trial& Tuning::winner() const noexcept { return record_->trials.front(); }
 const std::vector<Trial>& Tuning::trials() const noexcept { return record_->trials; }
+Match Tuning::match() const noexcept { return record_->match; }
+const std::string& Tuning::origin() const noexcept { return record_->origin; }
+
+std::ostream& operator<<(std::ostream& stream, const Trial& trial) {
+  std::string text = trial.name;
+  if (trial.time_ms) text += fmt::format(" ({:.4f} ms)", *trial.time_ms);
+  if (!trial.failure.empty()) text += fmt::format(" (failed: {})", trial.failure);
+  return stream << text;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Tuning& tuning) {
+  stream << tuning.winner();
+  return tuning.match() == Match::exact ? stream : stream << ", " << tuning.origin();
+}
 
 std::string Tuning::table(std::size_t rows) const {
   constexpr std::size_t longest = 200;
   rows = std::min(rows, trials().size());
   std::string text = fmt::format("{:>12}  {:>8}  {}\n", "time, ms", "relative", "choice");
+  std::map<std::string_view, std::string_view> first_with_failure;
   for (std::size_t row = 0; row < rows; ++row) {
     const auto& [name, configuration, time_ms, failure] = trials()[row];
     if (time_ms) {
       const double best = winner().time_ms.value_or(0);
       text += fmt::format("{:>12.4f}  {:>8.2f}  {}\n", *time_ms, best > 0 ? *time_ms / best : 1,
                           one_line(name, longest));
+    } else if (failure.empty()) {
+      text += fmt::format("{:>12}  {:>8}  {}\n", "", "", one_line(name, longest));
     } else {
-      text += fmt::format("{:>12}  {:>8}  {}: {}\n", "failed", "", one_line(name, longest),
-                          one_line(failure, longest));
+      const auto [first, is_new] = first_with_failure.emplace(failure, name);
+      text +=
+          fmt::format("{:>12}  {:>8}  {}: {}\n", "failed", "", one_line(name, longest),
+                      one_line(is_new ? failure : fmt::format("as {}", first->second), longest));
     }
   }
   if (rows < trials().size()) text += fmt::format("and {} more\n", trials().size() - rows);
@@ -83,9 +106,14 @@ std::string Tuning::csv() const {
   text += "time_ms,failure\n";
   for (const auto& [name, configuration, time_ms, failure] : trials()) {
     if (parameters.empty()) text += text_cell(name) + ',';
-    for (const std::string& parameter : parameters)
-      text += fmt::format("{},", configuration[parameter]);
-    text += time_ms ? fmt::format("{:.6f}", *time_ms) : "failed";
+    for (const std::string& parameter : parameters) {
+      const std::string value = configuration.text(parameter);
+      const bool is_integer =
+          value.find_first_not_of("0123456789", value[0] == '-' ? 1 : 0) == std::string::npos;
+      text += (is_integer ? value : text_cell(value)) + ',';
+    }
+    if (time_ms) text += fmt::format("{:.6f}", *time_ms);
+    if (!time_ms && !failure.empty()) text += "failed";
     text += ',' + text_cell(failure) + '\n';
   }
   return text;

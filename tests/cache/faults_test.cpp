@@ -50,7 +50,7 @@ TEST_CASE_METHOD(ScratchStore, "Eight processes at once lose nothing") {
   }
   for (const int end : gate) close(end);
   for (const pid_t child : children) CHECK(status_of(child) == 0);
-  CHECK(store.find_trials("shared").size() == 48);
+  CHECK(store.find_tuning("shared").trials.size() == 48);
   CHECK(store.contents().programs.size() == 48);
   CHECK(is_sound(*this));
   CHECK(warnings.text().empty() != starts_corrupt);
@@ -157,7 +157,7 @@ TEST_CASE_METHOD(ScratchStore, "A corrupt store is not moved while another conne
   const store::Store impatient({.folder = folder.path(), .patience = std::chrono::milliseconds(9)});
   const Warnings warnings;
   store::transact(store.file(), store::Access::read, std::chrono::seconds(1),
-                  [&](store::Database&) { CHECK(!impatient.find_winner("k")); });
+                  [&](store::Database&) { CHECK(!impatient.find_tuning("k").winner); });
   CHECK(!fs::exists(folder / "store.sqlite.corrupt"));
   CHECK(contains(warnings.text(), "folder locked"));
 }

@@ -37,15 +37,15 @@ TEST_CASE_METHOD(ScratchStore, "Entries come back as they went in") {
 
   CHECK(store.find_binary("k") == binary);
   CHECK(store.find_profile("k") == "");
-  CHECK(store.find_winner("k") == winner);
-  CHECK(store.find_trials("k") ==
+  CHECK(store.find_tuning("k").winner == winner);
+  CHECK(store.find_tuning("k").trials ==
         std::vector<store::Trial>{{"z", 2.0, ""}, {"a", std::nullopt, awkward}});
-  CHECK(!store.find_winner("other"));
+  CHECK(!store.find_tuning("other").winner);
 
   CHECK(store.forget_tuning("k"));
-  CHECK(!store.find_winner("k"));
-  CHECK(store.find_trials("k").empty());
-  CHECK(store.find_trials("other").size() == 1);
+  CHECK(!store.find_tuning("k").winner);
+  CHECK(store.find_tuning("k").trials.empty());
+  CHECK(store.find_tuning("other").trials.size() == 1);
   CHECK(warnings.text().empty());
 }
 
@@ -126,7 +126,7 @@ TEST_CASE_METHOD(ScratchStore, "Threads share a store") {
   }
   threads.clear();
   CHECK(stored == 20);
-  CHECK(store.find_trials("k").size() == 20);
+  CHECK(store.find_tuning("k").trials.size() == 20);
 }
 
 TEST_CASE_METHOD(ScratchStore, "A child forked while another thread writes can use the store") {
@@ -156,10 +156,11 @@ TEST_CASE_METHOD(ScratchStore, "A store of schema version 1 is read and extended
   CHECK(store.put_trial(key, {"TILE=8", 4e6, ""}));
   CHECK(store.find_binary(key) == store::Binary{"saxpy", "A device", "a log", "\0\1\xff"s});
   CHECK(store.find_profile(key) == "\x20\x07");
-  CHECK(store.find_winner(key) == store::Winner{"matmul", "512x512", "A device", "TILE=16", 1.5e6});
-  CHECK(store.find_trials(key) == std::vector<store::Trial>{{"TILE=16", 1.5e6, ""},
-                                                            {"TILE=64", std::nullopt, "too large"},
-                                                            {"TILE=8", 4e6, ""}});
+  CHECK(store.find_tuning(key).winner ==
+        store::Winner{"matmul", "512x512", "A device", "TILE=16", 1.5e6});
+  CHECK(store.find_tuning(key).trials ==
+        std::vector<store::Trial>{
+            {"TILE=16", 1.5e6, ""}, {"TILE=64", std::nullopt, "too large"}, {"TILE=8", 4e6, ""}});
   CHECK(warnings.text().empty());
 }
 

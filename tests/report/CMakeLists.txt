@@ -8,7 +8,6 @@ clpulse_test_program(report_tests SOURCES arithmetic_test.cpp explaining_test.cp
   recording_test.cpp saved_test.cpp summary_test.cpp
   LIBRARIES clpulse_report clpulse_sheet nlohmann_json::nlohmann_json)
 add_dependencies(report_tests clpulse_cli layer_strict_driver report_subject)
-find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 target_compile_definitions(report_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}"
   CLPULSE_STRICT_DRIVER="$<TARGET_FILE:layer_strict_driver>")
 clpulse_test(report report_tests)
@@ -25,7 +24,6 @@ if(CLPULSE_TEST_CLPEAK AND NOT CLPULSE_SANITIZE)
   clpulse_test(report_clpeak report_tests [clpeak])
 endif()
 
-find_program(CLPULSE_TEST_MPIRUN mpirun.openmpi)
 if(CLPULSE_TEST_MPIRUN AND NOT CLPULSE_SANITIZE)
   clpulse_test(report_mpi report_tests [mpi])
 endif()

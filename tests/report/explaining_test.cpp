@@ -127,28 +127,9 @@ TEST_CASE_METHOD(Reported,
 
 TEST_CASE_METHOD(Reported, "the files of Open MPI's ranks give one summary and one timeline",
                  "[.mpi]") {
-  succeed({"mpirun.openmpi",
-           "--allow-run-as-root",
-           "--oversubscribe",
-           "--mca",
-           "oob_tcp_if_include",
-           "lo",
-           "--mca",
-           "plm_rsh_agent",
-           "false",
-           "-n",
-           "2",
-           kClpulse,
-           "run",
-           "--csv",
-           folder / "%q{OMPI_COMM_WORLD_RANK}.csv",
-           "--trace",
-           folder / "%q{OMPI_COMM_WORLD_RANK}.json",
-           "--",
-           "sh",
-           "-c",
-           "exec $0 writes $((10 + 990 * OMPI_COMM_WORLD_RANK))",
-           kSubject});
+  succeed(on_ranks(2) + Words{kClpulse, "run", "--csv", folder / "%q{OMPI_COMM_WORLD_RANK}.csv",
+                              "--trace", folder / "%q{OMPI_COMM_WORLD_RANK}.json", "--", "sh", "-c",
+                              "exec $0 writes $((10 + 990 * OMPI_COMM_WORLD_RANK))", kSubject});
   const Row row = read_csv(folder / "1.csv").back();
   CHECK(row.at("rank") == "1");
   CHECK(row.at("host") + "\n" == succeed({"uname", "-n"}).out);

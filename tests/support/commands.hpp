@@ -34,6 +34,21 @@ inline Words layered(const Words& options = {}) {
   return Words{kClpulse, "run"} + options + Words{"--"};
 }
 
+/// Open MPI on this machine's loopback.
+inline Words on_ranks(int count) {
+  return {"mpirun.openmpi",
+          "--allow-run-as-root",
+          "--oversubscribe",
+          "--mca",
+          "oob_tcp_if_include",
+          "lo",
+          "--mca",
+          "plm_rsh_agent",
+          "false",
+          "-n",
+          std::to_string(count)};
+}
+
 /// Passes the command's standard error through a pipe, and ends only when that has no writer left.
 /// `run` warns after the program's end, so a test of that warning must wait for it in this way.
 inline Words until_stderr_closes(const Words& command) {

@@ -7,61 +7,20 @@
 #include <csignal>
 #include <map>
 #include <set>
+#include <sstream>
 
-#include "cache/fixtures.hpp"
+#include "script.hpp"
 #include "support/catch.hpp"
 #include "throws.hpp"
 #include "tune/record.hpp"
+#include "tune/watched_bench.hpp"
 
 namespace clpulse::test {
 namespace {
 
-/// Each run takes a second of the script's clock.
-struct Script : tune::Bench {
-  std::function<double(std::size_t point, std::size_t nth_sample)> time;
-  std::function<void(std::size_t point)> on_prepare = [](std::size_t) {};
-  std::vector<std::size_t> sampled;
-  std::set<std::size_t> prepared;
-  double clock = 0;
-
-  std::size_t samples_of(std::size_t point) const { return std::ranges::count(sampled, point); }
-  void prepare(std::size_t point) override {
-    ++clock;
-    on_prepare(point);
-    prepared.insert(point);
-  }
-  double sample(std::size_t point) override {
-    if (!prepared.contains(point)) throw std::logic_error("sampled before its warm-up and check");
-    ++clock;
-    const std::size_t nth = samples_of(point);
-    sampled.push_back(point);
-    return time(point, nth);
-  }
-  double seconds() override { return clock; }
-};
-
-/// Eight candidates, a to h, of which d is the fastest unless a test says otherwise.
-struct ScriptedContest : ScratchStore {
-  tune::Points points{std::vector<std::string>{"a", "b", "c", "d", "e", "f", "g", "h"}};
-  std::vector<double> times{40, 10.4, 90, 10, 50, 60, 10.2, 70};
-  Script script;
-  TuneOptions options;
-  std::string checks;
-
-  ScriptedContest() {
-    script.time = [this](std::size_t point, std::size_t) { return times[point]; };
-  }
-  tune::Journal journal() const { return {store, "key", points, checks}; }
-  std::string winner() {
-    tune::Journal opened = journal();
-    tune::hold({{.name = "job"}, points, 0, options}, script, opened);
-    return store.find_winner("key").value().configuration;
-  }
-};
-
 TEST_CASE_METHOD(ScriptedContest, "clear losers are dropped early and finalists measured again") {
   CHECK(winner() == "d");
-  CHECK(store.find_winner("key")->time_ns == 10e6);
+  CHECK(stored().winner->time_ns == 10e6);
   CHECK(script.samples_of(2) == 2);
   CHECK(script.samples_of(1) >= 15);
   const std::vector<std::size_t> last(script.sampled.end() - 6, script.sampled.end());
@@ -98,6 +57,53 @@ TEST_CASE_METHOD(ScriptedContest, "the fastest does not win if it is rejected, e
   };
   CHECK(winner() == "g");
   CHECK(journal().at(3).failure == "broke");
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a kernel far behind runs once, and an operation twice") {
+  const bool is_kernel = GENERATE(true, false);
+  times[5] = 10'000;
+  script.first_run = [&](std::size_t point) {
+    const double set_up = is_kernel ? 0 : 5'000;  // It must not put out the fastest.
+    return tune::Reading{times[point] + set_up, times[point] + 5'000, is_kernel};
+  };
+  CHECK(winner() == "d");
+  CHECK(script.samples_of(5) == (is_kernel ? 0 : 1));
+  CHECK(journal().at(5).time_ms == 10'000);
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a device's time that the host's clock refutes does not count") {
+  const std::size_t liar = GENERATE(0, 1, 7);
+  const double factor = GENERATE(0.0, 0.025, 0.5, 1000.0, NAN);
+  script.clocks = [&](std::size_t point, double time) {
+    return tune::Reading{point == liar || point == 3 ? time * factor : time, time + 0.02};
+  };
+  CHECK(winner() == "d");
+  CHECK(std::abs(journal().at(liar).time_ms.value() - times[liar]) < 0.1);
+}
+
+TEST_CASE_METHOD(ScriptedContest, "a host that is often late does not spoil true times") {
+  script.clocks = [&](std::size_t point, double time) {
+    return tune::Reading{time, time + (point == 3 && script.samples_of(3) % 4 != 0 ? 100 : 0.02)};
+  };
+  CHECK(winner() == "d");
+  CHECK(journal().at(3).time_ms == 10.0);
+}
+
+TEST_CASE_METHOD(ScriptedContest, "an overdue run is named and stored as failed until it ends") {
+  const Warnings warnings;
+  tune::Journal opened = journal();
+  opened.open();
+  const tune::SupervisorLink unsupervised;
+  tune::WatchedBench watched(script, opened, unsupervised, "job", std::chrono::milliseconds(20));
+  watched.prepare(0);
+  script.on_prepare = [&](std::size_t point) {
+    while (!journal().has_failed(point)) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    CHECK(contains(journal().at(point).failure, "had not ended after"));
+  };
+  watched.prepare(3);
+  CHECK(contains(warnings.text(), "tuning job: d had not ended after"));
+  CHECK(contains(warnings.text(), "its next run will skip it"));
+  CHECK_FALSE(journal().has_failed(3));
 }
 
 TEST_CASE_METHOD(ScriptedContest, "when nothing works the error says why and nothing is kept") {
@@ -146,7 +152,9 @@ TEST_CASE_METHOD(ScriptedContest, "a killed tuning resumes, and gives up on what
       script.on_prepare = [](std::size_t point) { point == 3 && raise(SIGKILL); };
       return !winner().empty();
     });
-    REQUIRE(status_of(child) == 128 + SIGKILL);
+    siginfo_t end{};  // The child stays a zombie.
+    REQUIRE(waitid(P_PID, child, &end, WEXITED | WNOWAIT) == 0);
+    REQUIRE(end.si_status == SIGKILL);
     CHECK(journal().at(2).time_ms == 90.0);
   }
   CHECK(winner() == (deaths == 1 ? "d" : "g"));
@@ -162,7 +170,7 @@ TEST_CASE_METHOD(ScriptedContest, "a point that a living process is trying is no
 TEST_CASE_METHOD(ScriptedContest, "a winner serves only the checks that it passed, or none") {
   CHECK(winner() == "d");
   checks = "exact;";
-  CHECK(journal().size() == 0);
+  CHECK(journal().ranking().empty());
   script.on_prepare = [](std::size_t point) {
     if (point == 3) throw tune::Rejected("wrong");
   };
@@ -185,7 +193,7 @@ TEST_CASE_METHOD(ScriptedContest, "a tuning that is overtaken stores nothing und
   REQUIRE(winner() == "g");
   overtaken.announce(3);
   overtaken.record({3, 1.0});
-  overtaken.record_winner(3, {});
+  overtaken.record_winner(3);
   CHECK(overtaken.winner() == 3U);
   CHECK(journal().winner() == 6U);
   CHECK(journal().at(3).failure == "wrong");
@@ -202,6 +210,19 @@ TEST_CASE("names and reasons stay text in the table and in CSV") {
   CHECK(contains(tuning.table(), "2.0000      4.00  b,c\n"));
   CHECK(contains(tuning.table(), "d: no \"x\" here\n"));
   CHECK(contains(tuning.table(1), "and 2 more"));
+}
+
+TEST_CASE("a tuning can be printed, and its table gives each reason once") {
+  const Tuning tuning(
+      std::make_shared<tune::Record>(
+          tune::Record{.trials = {{"a", {}, 0.5}, {"b", {}, {}, "a log"}, {"c", {}, {}, "a log"}},
+                       .match = Match::other_shape,
+                       .origin = "the winner at shape 8"}),
+      0);
+  std::ostringstream printed;
+  printed << tuning << '|' << tuning.trials()[1] << '|' << Range(16, 4) << '|' << Range();
+  CHECK(printed.str() == "a (0.5000 ms), the winner at shape 8|b (failed: a log)|16x4|auto");
+  CHECK(contains(tuning.table(), "c: as b\n"));
 }
 
 TEST_CASE("the progress bar redraws on a terminal, and elsewhere writes one line") {

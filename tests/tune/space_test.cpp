@@ -76,5 +76,18 @@ TEST_CASE("work-group sizes divide the global size and fit the device") {
 static_assert(bucket(0) == 0 && bucket(1) == 1 && bucket(1000) == 1024 && bucket(1024) == 1024);
 static_assert(bucket(SIZE_MAX) == SIZE_MAX);
 
+TEST_CASE("text values are one word each, and a default must be in the space") {
+  for (const char* value : {"", "unsigned int", "a -DB", "\"a\"", "a\\", "a\n"})
+    CHECK(contains(refusal([&] { Space().define_text("T", {value}); }), "is not one word"));
+  CHECK(contains(refusal([] { Space().define_text("T", {"int", "int"}); }), "int twice"));
+  Space space = Space().define_text("T", {"int", "a=b"}).work_group({1, 2});
+  const tune::Points points(space.default_to(" local_x=2  T=a=b"));
+  CHECK(points.name(points.default_point().value()) == "T=a=b local_x=2");
+  CHECK(points.key() !=
+        tune::Points(Space().define_text("T", {"int", "b"}).work_group({1, 2})).key());
+  CHECK(contains(refusal([&] { tune::Points(space.default_to("T=int")); }),
+                 "as in \"T=int local_x=1\""));
+}
+
 }  // namespace
 }  // namespace clpulse::test

@@ -7,55 +7,16 @@
 #include <future>
 #include <thread>
 
-#include "cache/device.hpp"
 #include "clpulse/queue.hpp"
 #include "support/catch.hpp"
 #include "support/commands.hpp"
 #include "throws.hpp"
+#include "tune/device_bench.hpp"
+#include "tune/race.hpp"
+#include "tuner_rig.hpp"
 
 namespace clpulse::test {
 namespace {
-
-constexpr const char* bump_source = "kernel void bump(global int* x) { x[get_global_id(0)] += 1; }";
-
-struct TunerRig : ScratchDevice {
-  using Numbers = std::vector<cl_int>;
-  cl::CommandQueue queue{context};
-  Numbers start{10, 20};
-  Numbers bumped{11, 21};
-  cl::Buffer buffer{queue, start.begin(), start.end(), false};
-  Tuner tuner{device};
-  std::atomic<int> launches = 0;
-
-  cl::Kernel kernel_of(const cl::Program& program) const {
-    cl::Kernel kernel(program, "bump");
-    kernel.setArg(0, buffer);
-    return kernel;
-  }
-  cl::Kernel built(const std::string& source = bump_source, const char* options = "") const {
-    const cl::Program program(context, source);
-    program.build(options);
-    return kernel_of(program);
-  }
-  Numbers contents() const {
-    Numbers numbers(start.size());
-    queue.enqueueReadBuffer(buffer, true, 0, 2 * sizeof(cl_int), numbers.data());
-    return numbers;
-  }
-  /// An operation that needs no compiler.
-  Candidates::Operation writing(const Numbers& numbers) {
-    return [this, numbers](cl_command_queue on) {
-      ++launches;
-      cl::CommandQueue(on, true).enqueueWriteBuffer(buffer, true, 0, 2 * sizeof(cl_int),
-                                                    numbers.data());
-    };
-  }
-  /// As in a new process, but for the store.
-  template <typename... Arguments>
-  bool tunes_afresh(const Arguments&... arguments) const {
-    return Tuner(device).tune(queue, arguments..., {buffer}).benchmarked() > 0;
-  }
-};
 
 TEST_CASE_METHOD(TunerRig, "a work-group size is one call, and the data ends as after one run",
                  "[opencl]") {
@@ -144,6 +105,7 @@ TEST_CASE_METHOD(TunerRig, "what does not build, launch or compute rightly is sk
   CHECK(tuning.winner().name == "STEP=1 local_x=2");
   CHECK(contains(tuning.trials()[1].failure, "wrong result: element 0"));
   CHECK(contains(tuning.trials()[2].failure, "CL_INVALID_WORK_"));
+  CHECK(contains(tuning.trials()[2].failure, "global size 2 and work-group size 1048576"));
   CHECK(contains(tuning.trials()[4].failure, "no such step"));
 
   CHECK(Tuner(device).run(queue, kernel, {2}, setup, {buffer}).benchmarked() == 0);
@@ -154,6 +116,67 @@ TEST_CASE_METHOD(TunerRig, "what does not build, launch or compute rightly is sk
   CHECK_FALSE(tunes_afresh(TunableKernel(source, "bump", small), shape, setup));
   CHECK(tunes_afresh(TunableKernel(source + "\n", "bump", small), shape, setup));
   CHECK(tunes_afresh(TunableKernel(source, "bump", small, "-w"), shape, setup));
+}
+
+TEST_CASE_METHOD(TunerRig, "a parameter may be a type, and one build log is given once",
+                 "[opencl]") {
+  const char* source =
+      "kernel void bump(global T* x) { x[0] += 1; }\n#ifdef BROKEN\n#error broken\n#endif";
+  const Space space = Space().define_text("T", {"int", "int2"});
+  const TunableKernel::Setup setup = [&](cl_kernel made, const Configuration&) {
+    cl::Kernel(made, true).setArg(0, buffer);
+    return Launch{.global = 1};
+  };
+  const Tuning tuning =
+      tuner.tune(queue, {source, "bump", space}, {}, setup, Outputs().expect(buffer, bumped));
+  CHECK(tuning.winner().configuration.text("T") == "int2");
+  CHECK(tuning.winner().configuration.build_options() == "-DT=int2");
+  CHECK(tuning.csv().starts_with("T,time_ms,failure\n\"int2\","));
+  CHECK(contains(refusal([&] { tuning.winner().configuration["T"]; }), "use text(\"T\")"));
+
+  const std::string error =
+      refusal([&] { tuner.tune(queue, {source, "bump", space, "-DBROKEN"}, {}, setup, {}); });
+  CAPTURE(error);
+  CHECK(contains(error, "T=int and 1 more: does not build"));
+  CHECK(error.ends_with("(CL_BUILD_PROGRAM_FAILURE)"));
+}
+
+TEST_CASE_METHOD(TunerRig, "an argument that is set wrongly or not at all is named", "[opencl]") {
+  const TunableKernel kernel("kernel void k(global int* x, int n, float f) { x[0] = n * f; }", "k",
+                             Space().work_group({1}));
+  const auto error_of = [&](const std::function<void(cl::Kernel)>& set) {
+    const TunableKernel::Setup setup = [&](cl_kernel made, const Configuration&) {
+      set(cl::Kernel(made, true));
+      return Launch{.global = 1};
+    };
+    return refusal([&] { tuner.tune(queue, kernel, {}, setup, {buffer}); });
+  };
+  const std::string wrong = error_of([&](cl::Kernel made) {
+    made.setArg(0, buffer), made.setArg(1, cl_long{1}), made.setArg(2, 1.0F);
+  });
+  const std::string missing =
+      error_of([&](cl::Kernel made) { made.setArg(0, buffer), made.setArg(1, 1); });
+  const std::string backwards =
+      error_of([&](cl::Kernel made) { made.setArg(2, 1.0F), made.setArg(1, cl_long{1}); });
+  CAPTURE(wrong, missing, backwards);
+  CHECK(contains(wrong, "argument 1 (int n): clSetKernelArg failed"));
+  CHECK(wrong.ends_with("(CL_INVALID_ARG_SIZE)"));
+  CHECK(contains(missing, "argument 2 (float f): could not launch"));
+  CHECK(contains(backwards, "local_x=1: clSetKernelArg failed (CL_INVALID_ARG_SIZE)"));
+}
+
+TEST_CASE_METHOD(TunerRig, "a run's false time is replaced by the host's", "[opencl]") {
+  const tune::Work work{.run = [](cl_command_queue on, std::size_t) {
+    tune::Reading reading = tune::time_operation(on, [](cl_command_queue own) {
+      Queue(own).enqueue_host_function(
+          [] { std::this_thread::sleep_for(std::chrono::milliseconds(150)); });
+    });
+    reading.device_ms = 0;
+    return reading;
+  }};
+  const Outputs none;
+  tune::DeviceBench bench(queue(), tune::OutputsData::of(none), work);
+  CHECK(tune::race(bench, std::vector<std::size_t>{0}, 1, {}).front().time_ms > 75.0);
 }
 
 TEST_CASE_METHOD(TunerRig, "a checking function keeps a wrong candidate from winning", "[opencl]") {

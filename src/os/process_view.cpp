@@ -1,4 +1,4 @@
-#include "cli/process_view.hpp"
+#include "os/process_view.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 
 #include "os/child.hpp"
 
-namespace clpulse::cli {
+namespace clpulse {
 
 ProcessView::ProcessView(const std::string& name)
     : folder_(move_above_streams(open(("/proc/" + name).c_str(), O_DIRECTORY | O_CLOEXEC))) {}
@@ -32,8 +32,8 @@ ProcessView::Status ProcessView::status() const {
     for (std::string field; count > 0; --count) fields >> field;
   };
   Status status;
-  fields >> status.state;
-  skip(5);
+  fields >> status.state >> status.parent;
+  skip(4);
   fields >> status.flags;
   skip(10);
   fields >> status.threads;
@@ -64,4 +64,4 @@ bool ProcessView::has_closed(const struct stat& file) const {
   return !may_be_open && (status().flags & kExiting) == 0;
 }
 
-}  // namespace clpulse::cli
+}  // namespace clpulse

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-namespace clpulse::cli {
+namespace clpulse {
 
 /// How often to read /proc for changes that Linux does not announce.
 inline constexpr std::chrono::milliseconds kPollInterval{50};
@@ -21,6 +21,8 @@ class ProcessView {
 
   int descriptor() const { return folder_; }
 
+  /// 0 if it has gone.
+  pid_t parent() const { return status().parent; }
   bool is_stopped() const;
   bool has_ended() const;
   /// Whether the process runs on with no descriptor for this file. False if that cannot be read.
@@ -29,6 +31,7 @@ class ProcessView {
  private:
   struct Status {
     char state = 'X';
+    pid_t parent = 0;
     unsigned long flags = 0;
     long threads = 0;
   };
@@ -37,4 +40,4 @@ class ProcessView {
   int folder_;
 };
 
-}  // namespace clpulse::cli
+}  // namespace clpulse
