@@ -45,6 +45,13 @@ build() {
   cmake --build --preset "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
 }
 
+# snapshot FOLDER: a git repository of the files as they are now, committed or not.
+snapshot() {
+  git init -q -b main "$1"
+  git --git-dir "$1/.git" --work-tree . add --all
+  git -C "$1" -c user.name=check -c user.email= -c commit.gpgsign=false commit -qm snapshot
+}
+
 # Enough to parse any one file without a build. The paths and the version are only placeholders.
 # shellcheck disable=SC2034
 source_flags=(-std=c++20 -Iinclude -Isrc -Irepro -Itests -Ibench -DFMT_HEADER_ONLY

@@ -9,8 +9,8 @@
 
 namespace clpulse {
 
-/// What one execution cost, with the fields and meanings of XLA's message `xla.ExecutionProfile`.
-/// Profiler fills it.
+/// What one execution cost, with the fields of the XLA compiler's protobuf message
+/// `xla.ExecutionProfile`. Profiler fills it.
 ///
 /// Thread safety: a plain value, like an int. Nothing blocks.
 struct CLPULSE_API ExecutionProfile {

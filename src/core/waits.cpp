@@ -88,8 +88,11 @@ cl_int finish(cl_command_queue handle) {
   const ProgramWait wait("clFinish", queue.get(), {});
   const Position newest = queue->newest;
   const cl_int error = queue->driver.finish(*queue);
-  if (error != CL_SUCCESS) return error;
-  wait.drain_queue({.track = queue.get(), .through = newest, .whole_queue = true});
+  // Some drivers pass on a command's failure, perhaps before the others have ended.
+  const bool failed = error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  if (error != CL_SUCCESS && !failed) return error;
+  wait.drain_queue(
+      {.track = queue.get(), .through = newest, .whole_queue = true, .only_ended = failed});
   await_deferred_work_briefly();
   if (!queue->profiling) return error;
   Locked state = lock();

@@ -175,6 +175,7 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
   track.inserted_ahead = false;
   bool passed_pending = false;
   bool passed_running = false;
+  bool passed_exact = false;
   std::size_t ended = 0;
   for (Watch* next = track.pending.front(); next != nullptr && !state->stopped;) {
     for (count_ = 0; next != nullptr && count_ < kBatch; next = track.pending.after(*next)) {
@@ -191,7 +192,10 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
       if (statuses_[i] > CL_COMPLETE) {
         passed_pending = true;
         passed_running = passed_running || statuses_[i] == CL_RUNNING;
-      } else if (passed_running && i >= after_last_complete) {
+        passed_exact = passed_exact || watch.placement == Placement::exact;
+      } else if ((passed_running && i >= after_last_complete) ||
+                 (track.never_overtakes && passed_exact && statuses_[i] == CL_COMPLETE &&
+                  watch.placement == Placement::exact)) {
         track.order_uncertain = true;
         statuses_[i] = CL_QUEUED;  // It keeps its turn behind what will end by itself.
       } else if (passed_pending && (held || !watch.overtook)) {

@@ -183,6 +183,8 @@ class Track {
   bool awaits_hints = false;
   /// Its queries may block. The poller sets this too, once it has seen one do so.
   bool may_block = false;
+  /// Commands run strictly in order, although one can read complete before those ahead of it do.
+  bool never_overtakes = false;
   /// On an in-order track, commands from here on wait for an unset user event.
   Position blocked_from = Position::last;
 

@@ -1,6 +1,6 @@
 // Fault::works_in_batches. Within a batch, a marker or a transfer can read complete ahead of
 // earlier commands, and a blocked command keeps them from completing. So each of those begins a new
-// batch.
+// batch. Any command can do so if something waits for it, and its callbacks then keep their turn.
 
 #include "core/enqueue.hpp"
 #include "workarounds/stack.hpp"
@@ -14,6 +14,7 @@ class SeparateBatches final : public core::Workaround {
 
   void prepare(core::Queue& queue) override {
     queue.plain = false;
+    queue.never_overtakes = true;
     Workaround::prepare(queue);
   }
 

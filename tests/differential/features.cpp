@@ -21,8 +21,8 @@ Features usable_features(Features offered, const std::string& driver, Expect exp
       {"device basic-", kAlways, {waiting_for_user_events}},
       // An out-of-order queue keeps only its newest barrier, even if that has a wait list.
       {"Portable Computing Language", kAlways, {order_across_barriers}},
-      // It can crash when a command fails just as another of its dependencies ends.
-      {"PoCL 3.", kAlways, {failure_beside_other_dependency}},
+      // When a command fails just as another of its dependencies ends, it can crash or run it.
+      {"Portable Computing Language", kAlways, {failure_beside_other_dependency}},
       // It crashes when two dependencies of one command fail, and runs a command whose dependency
       // was itself aborted.
       {"platform Intel(R) OpenCL", kAlways, {two_failing_dependencies, indirect_failure}},

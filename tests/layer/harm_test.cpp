@@ -38,6 +38,10 @@ TEST_CASE("a callback may release an event of a blocking call's wait list", "[ha
   expect_silence(strictly(options) + subject("wait-list-released-during-a-read"));
 }
 
+TEST_CASE("a clFinish that reports a failure still waits for callbacks", "[harm]") {
+  expect_silence(strictly() + subject("finish-that-reports-a-failure"));
+}
+
 TEST_CASE("an event's reference count is the program's own", "[harm]") {
   expect_silence(layered(GENERATE(Words{}, Words{"--check"})) + subject("reference-counts"));
 }

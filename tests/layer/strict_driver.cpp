@@ -121,7 +121,10 @@ cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
   table.clReleaseCommandQueue = on_queue<&Table::clReleaseCommandQueue, -1>;
   table.clGetCommandQueueInfo = on_queue<&Table::clGetCommandQueueInfo, 0>;
   table.clFlush = on_queue<&Table::clFlush, 0>;
-  table.clFinish = on_queue<&Table::clFinish, 0>;
+  table.clFinish = [](cl_command_queue queue) {
+    const cl_int error = on_queue<&Table::clFinish, 0>(queue);
+    return error != CL_SUCCESS ? error : strict_log.result_of_finish;
+  };
   table.clGetEventInfo = [](cl_event event, cl_event_info name, auto... rest) {
     if (name == CL_EVENT_COMMAND_EXECUTION_STATUS) ++status_queries;
     return real.clGetEventInfo(event, name, rest...);

@@ -66,6 +66,7 @@ struct StrictLog {
   Arguments last_extension_call{};
   std::size_t (*status_queries)() = nullptr;
   std::size_t (*reads_begun)() = nullptr;
+  int result_of_finish = 0;  ///< The test may set it.
 };
 inline constexpr const char* kStrictLogName = "clStrictLogTEST";
 

@@ -167,6 +167,23 @@ TEST_CASE("an old failure is not overtaken behind a newer command that is runnin
   CHECK(script.ids() == Ids{0, 1});
 }
 
+TEST_CASE("where nothing overtakes, a command that reads complete early keeps its turn") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  queue->never_overtakes = true;
+  cl_event head = script.enqueue(queue);
+  cl_event awaited = script.enqueue(queue);
+  script.on(head, 1);
+  script.on(awaited, 2);
+  head->status = CL_SUBMITTED;
+  awaited->status = CL_COMPLETE;
+  script.run_for(5s);
+  CHECK(script.ids().empty());
+  head->status = CL_COMPLETE;
+  script.run_for(1s);
+  CHECK(script.ids() == Ids{1, 2});
+}
+
 TEST_CASE("a failure behind a running command keeps its turn, but not behind a blocked one") {
   Script script;
   ScriptedQueue* queue = script.queue();

@@ -22,7 +22,7 @@ void* extension(const Rig& rig, const char* name) {
   return address;
 }
 
-const test::StrictLog& strict_log(const Rig& rig) {
+test::StrictLog& strict_log(const Rig& rig) {
   return *static_cast<test::StrictLog*>(extension(rig, test::kStrictLogName));
 }
 
@@ -132,6 +132,19 @@ void wait_list_released_during_a_read(Rig& rig) {
                          nullptr),
      "clEnqueueReadBuffer");
   ok(log.await(1, "the callback never fired")[0], "clReleaseEvent");
+}
+
+void finish_that_reports_a_failure(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  Log log;
+  on_complete(Held(rig.tiny(queue)), [&](cl_int) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    log.add(1);
+  });
+  strict_log(rig).result_of_finish = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+  expect(clFinish(queue) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "the error was lost");
+  expect(log.values().size() == 1, "clFinish returned before the callback had");
+  strict_log(rig).result_of_finish = CL_SUCCESS;
 }
 
 void reference_counts(Rig& rig) {
@@ -282,6 +295,7 @@ Bodies model_subjects() {
           {"unknown-extension", unknown_extension},
           {"events-outlive-queues", events_outlive_queues},
           {"wait-list-released-during-a-read", wait_list_released_during_a_read},
+          {"finish-that-reports-a-failure", finish_that_reports_a_failure},
           {"reference-counts", reference_counts},
           {"barriers-across-queues", barriers_across_queues},
           {"beside-a-serialized-device", beside_a_serialized_device},
