@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Sequence
 from ctypes import (
     CFUNCTYPE,
     POINTER,
@@ -29,7 +30,7 @@ FilePath = Union[str, "os.PathLike[str]"]
 class Growable(Structure):
     """A struct whose first field is its size."""
 
-    _fields_ = [("size", c_size_t)]
+    _fields_: Sequence[Any] = [("size", c_size_t)]
 
     def __init__(self, **fields: object) -> None:
         super().__init__(size=ctypes.sizeof(self), **fields)

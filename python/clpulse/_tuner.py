@@ -35,7 +35,7 @@ class Tuner:
     """Finds the fastest correct way to do some work on a device, and remembers it across runs.
 
     `progress` is True for a bar on standard error, or a function that is given a TuneProgress after
-    each trial. docs/tuner.md describes the other options. Any number of threads may use one at once.
+    each trial. docs/tuner.md describes the other options. Any number of threads may share one.
     """
 
     def __init__(
@@ -150,7 +150,8 @@ class Tuner:
         elif isinstance(work, TunableKernel):
             self._launch(on, work, options["setup"], tuning)
         else:
-            cl.enqueue_nd_range_kernel(on, cl.Kernel.from_int_ptr(work.int_ptr), sizes, tuning.local)
+            kernel = cl.Kernel.from_int_ptr(work.int_ptr)
+            cl.enqueue_nd_range_kernel(on, kernel, sizes, tuning.local)
         return tuning
 
     def _launch(self, queue: Any, work: TunableKernel, setup: Setup, tuning: Tuning) -> None:
@@ -204,8 +205,8 @@ def _parse_work_group(name: str) -> Configuration:
 
 def export_tunings(file: FilePath, cache_folder: FilePath | None = None) -> int:
     """As `clpulse cache export`. Returns how many tunings it wrote."""
-    count = c_size_t()
-    _native.check(lib.clpulse_export_tunings(path_to_c(file), path_to_c(cache_folder), byref(count)))
+    count, folder = c_size_t(), path_to_c(cache_folder)
+    _native.check(lib.clpulse_export_tunings(path_to_c(file), folder, byref(count)))
     return count.value
 
 

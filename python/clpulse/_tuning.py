@@ -52,7 +52,8 @@ class Tuning:
         info = _native.TuningInfo()
         check(lib.clpulse_tuning_get(handle, byref(info)))
         self._handle, self._parse, self._count = handle, parse, info.trials
-        self.local: tuple[int, ...] | None = tuple(info.local.sizes[: info.local.dimensions]) or None
+        sizes = info.local.sizes[: info.local.dimensions]
+        self.local: tuple[int, ...] | None = tuple(sizes) or None
         self.benchmarked: int = info.benchmarked
         self.match = Match(info.match)
         self.origin = from_c(info.origin)

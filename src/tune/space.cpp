@@ -33,7 +33,7 @@ void add_parameter(tune::SpaceData& space, tune::Parameter parameter) {
   }
   if (size > Space::max_size) {
     refuse(fmt::format("takes the space to {} combinations, past the limit of {}; use fewer values",
-                       size, Space::max_size));
+                       size, +Space::max_size));
   }
   std::vector<std::int64_t> sorted = parameter.values;
   std::ranges::sort(sorted);

@@ -89,7 +89,8 @@ def test_the_man_page_has_every_option():
 def test_bash_completes(line, offered):
     script = """source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
                 _clpulse "$1"; echo "${COMPREPLY[@]}" """
-    found = output_of("bash", "-c", script, ROOT / "src/cli/completion.bash", COMMAND, *line.split())
+    completion = ROOT / "src/cli/completion.bash"
+    found = output_of("bash", "-c", script, completion, COMMAND, *line.split())
     assert set(found.split()) == set(offered.split())
 
 
@@ -100,5 +101,5 @@ def test_links_lead_somewhere():
             assert target.exists(), (page, file)
             if anchor:
                 titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-                anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles]
+                anchors = [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
                 assert anchor in anchors, (page, file, anchor)

@@ -52,7 +52,7 @@ def test_a_space_is_tuned_against_a_reference(raw, buffer):
     expected = np.array([20, 30], np.int32)
     tuning = tuner.run(raw, tunable, 2, setup=setup, expect={buffer: expected})
     assert tuning.winner.configuration == {"T": "int", "STEP": 2, "local_x": 1}
-    assert [trial.failure[:13] for trial in tuning.trials[1:3]] == ["wrong result:", "ValueError: t"]
+    assert [each.failure[:13] for each in tuning.trials[1:3]] == ["wrong result:", "ValueError: t"]
     assert str(tuning).startswith("T=int STEP=2 local_x=1 (") and "too wide" in tuning.table()
     assert tuning.csv().count("\n") == 5
     assert (reports[-1].tried, reports[-1].finished) == (4, True)
@@ -74,7 +74,7 @@ def test_floats_are_compared_within_a_tolerance(raw, dtype):
 
 
 def test_winners_are_shipped_and_looked_up(raw, buffer, tmp_path):
-    job = clpulse.Candidates("job", {"wrong": writing(buffer, 0, 0), "right": writing(buffer, 1, 2)})
+    job = clpulse.Candidates("job", {"bad": writing(buffer, 0, 0), "right": writing(buffer, 1, 2)})
     clpulse.Tuner(raw.device, cache_folder=tmp_path / "lab").tune(
         raw, job, 8, outputs=[buffer], check=lambda queue: contents(queue, buffer) == [1, 2]
     )
