@@ -37,9 +37,6 @@ cl_int leave_to_driver(Command& command, const Callback& callback) {
 }
 
 // Drops the lock. The caller holds the event, but only until its callback can run.
-//
-// AMD's driver completes a command together with all that was enqueued before it was first asked
-// about. So the driver hears of a callback now, as it would without us, and not from the poller.
 cl_int give_to_engine(Locked& state, Command& command, const Callback& callback) {
   cl_event event = command.event;
   Queue& queue = command.queue();

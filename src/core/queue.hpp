@@ -46,7 +46,7 @@ class Queue final : public poller::Track {
   std::atomic<bool> plain = true;
   bool serialized = false;
   /// Whether a callback's registration may ask for the command's status.
-  bool asks_at_registration = true;
+  bool asks_at_registration = false;
   /// The times of other commands than is_device_work's mean nothing.
   bool stamps_only_device_work = false;
   bool overtakes_blocked = false;     ///< Later commands pass one that waits for a user event.

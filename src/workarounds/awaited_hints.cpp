@@ -13,7 +13,6 @@ class AwaitedHints final : public core::Workaround {
 
   void prepare(core::Queue& queue) override {
     queue.awaits_hints = queue.may_block = queue.handle != nullptr;
-    queue.asks_at_registration = false;
     Workaround::prepare(queue);
   }
 };

@@ -41,6 +41,7 @@ constexpr std::array kTable{
         "",
         {kernels_need_lock, works_in_batches, waits_end_early, queries_block}},
     Row{"rusticl", "", {}, "", {works_in_batches, queries_block, destroys_early}},
+    Row{"AMD Accelerated Parallel Processing", "", {}, "", {batches_until_asked}},
     Row{"Intel(R) OpenCL Graphics", "", {}, "", {queries_block, callbacks_spin}},
     Row{"Intel(R) OpenCL HD Graphics", "", {}, "", {queries_block, callbacks_spin}},
     Row{"Intel(R) OpenCL", "", {}, "", {destroys_early, writes_return_early}},

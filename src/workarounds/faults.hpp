@@ -31,6 +31,8 @@ enum class Fault {
   fragile_failures,
   /// A flushed batch completes as one, so a blocked command holds back those ahead of it.
   works_in_batches,
+  /// A command completes together with all that is enqueued before it is first asked about.
+  batches_until_asked,
   /// clFinish and blocking transfers wait only for what they flush themselves.
   waits_end_early,
   /// A status query or a wait can block until its command has ended, or even later ones have.

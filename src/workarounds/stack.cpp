@@ -26,6 +26,7 @@ DriverPtr make_stack(cl_context context, bool sleep) {
     if (needed) stack = wrap(std::move(stack));
   };
   wrap_if(faults.has(queries_block), with_awaited_hints);
+  wrap_if(faults.has(batches_until_asked), with_early_query);
   wrap_if(faults.has(callbacks_spin), with_no_extra_hints);
   wrap_if(faults.has(kernels_need_lock), with_launch_lock);
   wrap_if(faults.has(works_in_batches), with_separate_batches);

@@ -18,6 +18,7 @@ DriverPtr make_stack(cl_context context, bool sleep);
 DriverPtr with_complete_writes(DriverPtr next);
 DriverPtr with_early_destructors(DriverPtr next, bool at_release);
 DriverPtr with_awaited_hints(DriverPtr next);
+DriverPtr with_early_query(DriverPtr next);
 DriverPtr with_no_extra_hints(DriverPtr next);
 DriverPtr with_thread_event_lists(DriverPtr next, cl_context context);
 DriverPtr with_fragile_failures(DriverPtr next);
