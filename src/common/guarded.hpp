@@ -14,6 +14,16 @@ inline void relax() {
 #endif
 }
 
+/// For a lock whose holders are brief: to sleep would cost both threads far more than to try again.
+template <typename Lockable>
+void lock_after_spinning(Lockable& lock) {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (lock.try_lock()) return;
+    relax();
+  }
+  lock.lock();
+}
+
 /// A Guarded value, locked for as long as this object lives.
 template <typename T>
 class LockedAccess {
@@ -24,14 +34,7 @@ class LockedAccess {
 
   T* operator->() const { return value_; }
   T& operator*() const { return *value_; }
-  void lock() {
-    // Holders are brief, and to sleep would cost both threads far more than to try again.
-    for (int attempt = 0; attempt < 100; ++attempt) {
-      if (lock_.try_lock()) return;
-      relax();
-    }
-    lock_.lock();
-  }
+  void lock() { lock_after_spinning(lock_); }
   void unlock() { lock_.unlock(); }
   /// For std::condition_variable.
   std::unique_lock<std::mutex>& native() { return lock_; }

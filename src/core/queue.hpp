@@ -45,7 +45,7 @@ class Queue final : public poller::Track {
   /// A command that neither blocks nor waits for anything may go past the workarounds.
   std::atomic<bool> plain = true;
   bool serialized = false;
-  /// Whether a callback's registration may ask for the command's status.
+  /// Whether a callback's registration asks for the command's status.
   bool asks_at_registration = false;
   /// The times of other commands than is_device_work's mean nothing.
   bool stamps_only_device_work = false;

@@ -113,7 +113,8 @@ void run_serialized(const void* object, FunctionRef<void()> work) {
   if (driver == nullptr) return work();
   const CriticalSection section;
   const os::NoCancellation no_cancellation;
-  const std::lock_guard<std::recursive_mutex> alone(os::per_process<DriverMutex>());
+  std::unique_lock<std::recursive_mutex> alone(os::per_process<DriverMutex>(), std::defer_lock);
+  lock_after_spinning(alone);
   work();
   if (const auto after_call = driver->after_call.load(std::memory_order_relaxed)) after_call();
 }
