@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kQuiet = 2ms;
+constexpr Duration kQuiet = 8ms;
 constexpr Duration kLongestDelay = 100ms;
 constexpr Duration kFirstAllowance = 500ms;
 constexpr int kShareOfTime = 32;
@@ -68,7 +68,7 @@ void await_end_of_burst(std::uint64_t newest_command) {
         return;
       }
     }
-    std::this_thread::sleep_for(kQuiet / 8);
+    std::this_thread::sleep_for(kQuiet / 32);
   }
 }
 

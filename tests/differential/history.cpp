@@ -1,6 +1,7 @@
 #include "differential/history.hpp"
 
 #include <algorithm>
+#include <iostream>
 
 #include "differential/failure.hpp"
 
@@ -48,6 +49,38 @@ struct Checker {
     return is_command(step.operation) && step.blocking && ahead_on_in_order_queue(event, waiter);
   }
 
+  // Whether the specification makes `later` follow `earlier` directly, given the order of the
+  // calls.
+  bool follows(std::size_t later, std::size_t earlier) const {
+    using enum Operation;
+    const PlannedStep& a = plan.steps[earlier];
+    const PlannedStep& b = plan.steps[later];
+    if (!called_before(earlier, later)) return false;
+    const bool host_waited = a.operation == wait || a.operation == poll || a.operation == finish ||
+                             (a.operation == read && a.blocking);
+    if (host_waited && a.thread == b.thread) return true;
+    if (!is_command(a.operation)) return false;
+    if (std::ranges::count(b.events, earlier) != 0)
+      return is_command(b.operation) || b.operation == wait || b.operation == poll;
+    if (a.queue != b.queue || (!is_command(b.operation) && b.operation != finish)) return false;
+    const bool follows_queue =
+        b.operation == finish ||
+        ((b.operation == marker || b.operation == barrier) && b.events.empty());
+    return !plan.queues[a.queue].out_of_order || a.operation == barrier || follows_queue;
+  }
+
+  // The plan cannot know this, because threads may reach a shared queue in either order.
+  bool was_ordered(std::size_t step, std::size_t event) const {
+    std::vector<std::size_t> behind{event};
+    for (std::size_t i = 0; i < behind.size(); ++i) {
+      for (std::size_t other = 0; other < plan.steps.size(); ++other) {
+        if (std::ranges::count(behind, other) == 0 && follows(other, behind[i]))
+          behind.push_back(other);
+      }
+    }
+    return std::ranges::count(behind, step) != 0;
+  }
+
   [[noreturn]] void report(const char* what, std::size_t first, std::size_t second) const {
     fail(std::string(what) + ":\n  " + describe(plan, first) + "\n  " + describe(plan, second));
   }
@@ -76,6 +109,8 @@ void check_history(const Plan& plan, const History& history) {
     for (std::size_t second = 0; second < plan.steps.size(); ++second)
       checker.check_pair(first, second);
   }
+  if (plan.dropped && checker.was_ordered(plan.dropped->first, plan.dropped->second))
+    std::cerr << kOrderedAnywayLine << '\n';
 }
 
 }  // namespace clpulse::differential

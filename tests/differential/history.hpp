@@ -5,6 +5,9 @@
 
 namespace clpulse::differential {
 
+/// Printed if the run put the two commands of a dropped dependency in order by another way.
+inline constexpr const char* kOrderedAnywayLine = "differential: in this run they were ordered";
+
 /// Readings of one counter that all threads share. Zero means never.
 struct Interval {
   unsigned begin = 0;

@@ -34,6 +34,8 @@ struct Plan {
   std::vector<std::optional<Words>> final_data;
   /// A step, and an event in its wait list without which the two commands would race.
   std::vector<std::pair<std::size_t, std::size_t>> needed_dependencies;
+  /// The one of those that was taken away.
+  std::optional<std::pair<std::size_t, std::size_t>> dropped;
 };
 
 /// Adds the dependencies and flushes that steps need, and leaves out those that cannot be made

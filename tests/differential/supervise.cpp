@@ -5,6 +5,7 @@
 #include <iostream>
 #include <numeric>
 #include <sstream>
+#include "differential/history.hpp"
 
 #include "differential/failure.hpp"
 #include "support/process.hpp"
@@ -178,19 +179,30 @@ bool supervise(const Command& launcher, const Job& job, std::chrono::seconds shr
 bool supervise_races(const Command& launcher, const Job& job, std::uint64_t percent) {
   std::uint64_t races = 0;
   std::uint64_t found = 0;
+  std::uint64_t ordered = 0;
   for (Job one = job; one.first_seed < job.first_seed + job.count; ++one.first_seed) {
     one.count = 1;
     const std::string said = test::run(command_for(launcher, one)).err;
     const std::size_t dropped = said.find(kDroppedLine);
     if (dropped == std::string::npos) continue;
+    const bool reported =
+        test::contains(said, "clpulse: race:") || test::contains(said, "clpulse: mapping:");
+    if (test::contains(said, kOrderedAnywayLine)) {
+      ++ordered;
+      if (reported)
+        std::cout << "reported all the same, seed " << one.first_seed << ": "
+                  << said.substr(dropped);
+      continue;
+    }
     ++races;
-    if (test::contains(said, "clpulse: race:") || test::contains(said, "clpulse: mapping:")) {
+    if (reported) {
       ++found;
     } else {
       std::cout << "missed, seed " << one.first_seed << ": " << said.substr(dropped) << std::flush;
     }
   }
-  std::cout << "found " << found << " of " << races << " races\n";
+  std::cout << "found " << found << " of " << races << " races; in " << ordered
+            << " more runs the two commands were ordered by another way\n";
   return races != 0 && 100 * found >= percent * races;
 }
 

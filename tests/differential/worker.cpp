@@ -22,6 +22,7 @@ void drop_a_dependency(Plan& plan, std::uint64_t seed) {
   if (plan.needed_dependencies.empty()) return;
   const auto [step, event] = plan.needed_dependencies[seed % plan.needed_dependencies.size()];
   std::erase(plan.steps[step].events, event);
+  plan.dropped.emplace(step, event);
   std::cerr << std::string(kDroppedLine) + "\n  " + describe(plan, event) + "\n  " +
                    describe(plan, step) + '\n';
 }
