@@ -19,6 +19,7 @@ using Steady = std::chrono::steady_clock;
 struct Health {
   bool warned = false;
   Steady::time_point avoid_until;
+  std::chrono::milliseconds patience_spent{};  ///< A caller with more still tries.
 };
 
 using HealthByFile = Guarded<std::map<std::filesystem::path, Health>>;
@@ -90,7 +91,8 @@ bool Store::attempt(Access access, const Work& work) const {
     warn("there is no folder for the cache, so nothing is cached; set CLPULSE_CACHE_DIR");
     return false;
   }
-  if (Steady::now() < health.avoid_until) return false;
+  if (Steady::now() < health.avoid_until && settings_.patience <= health.patience_spent)
+    return false;
   for (int tries = 0; tries < 2; ++tries) {
     try {
       transact(file_, access, settings_.patience, work);
@@ -102,6 +104,7 @@ bool Store::attempt(Access access, const Work& work) const {
       // The holder may be a stopped process, and every call would wait for it in full.
       if (failure.kind == Failure::Kind::locked) {
         health.avoid_until = Steady::now() + std::chrono::minutes(5);
+        health.patience_spent = settings_.patience;
       }
       if (!replaced || access == Access::read) break;
     }

@@ -81,7 +81,9 @@ class Store {
   /// Replaces the result of an earlier trial of the same configuration. Like the next two, it
   /// writes only while the key's checks are `checks`, which another process may change at any time.
   bool put_trial(const Key& key, const Trial& trial, std::string_view checks = {}) const;
-  bool put_winner(const Key& key, const Winner& winner, std::string_view checks = {}) const;
+  /// The winner of a final among parts is not written if one of them is being searched again.
+  bool put_winner(const Key& key, const Winner& winner, std::string_view checks = {},
+                  std::span<const FinishedPart> among = {}) const;
   /// Returns all the parts that were finished at that moment, so that one process learns that it
   /// was the last.
   std::vector<FinishedPart> put_part(const Key& key, const FinishedPart& part,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cache/file.hpp"
 #include "cache/store.hpp"
 
@@ -101,12 +103,22 @@ bool has_result(Database& database, const Key& key, const std::string& configura
   return row && !row.bytes(0).starts_with(Trial::kUnderWay);
 }
 
+// A winner that serves any number of compute units would be hidden by one for this number.
+bool would_hide_a_winner(Database& database, const Tuning& theirs) {
+  const Key& key = theirs.subject.key;
+  return read_winner(database, key) &&
+         (theirs.checks.empty() || theirs.checks == read_checks(database, key));
+}
+
 bool merge_tuning(Database& database, const Tuning& theirs) {
   const Key key = theirs.subject.full_key();
   const Tuning ours = read_tuning(database, key);
-  // A winner that serves any number of compute units would be hidden by one for this number.
-  if (ours.winner || read_winner(database, theirs.subject.key)) return false;
-  if (!theirs.winner && !ours.trials.empty() && ours.checks != theirs.checks) return false;
+  if (ours.winner || (!ours.trials.empty() && ours.checks != theirs.checks)) return false;
+  const auto refutes_winner = [&](const Trial& trial) {
+    return theirs.winner && trial.configuration == theirs.winner->configuration && !trial.time_ns &&
+           !trial.failure.starts_with(Trial::kUnderWay);
+  };
+  if (std::ranges::any_of(ours.trials, refutes_winner)) return false;
   begin_under_checks(database, theirs.subject, theirs.checks);
   bool added = theirs.winner.has_value();
   if (theirs.winner) write_winner(database, key, *theirs.winner);
@@ -166,9 +178,15 @@ bool Store::put_trial(const Key& key, const Trial& trial, std::string_view check
                             [&](Database& database) { write_trial(database, key, trial); });
 }
 
-bool Store::put_winner(const Key& key, const Winner& winner, std::string_view checks) const {
-  return write_under_checks(key, checks,
-                            [&](Database& database) { write_winner(database, key, winner); });
+bool Store::put_winner(const Key& key, const Winner& winner, std::string_view checks,
+                       std::span<const FinishedPart> among) const {
+  return write_under_checks(key, checks, [&](Database& database) {
+    const std::vector<FinishedPart> finished = read_parts(database, key);
+    const auto stands = [&](const FinishedPart& part) {
+      return std::ranges::count(finished, part) > 0;
+    };
+    if (std::ranges::all_of(among, stands)) write_winner(database, key, winner);
+  });
 }
 
 std::vector<FinishedPart> Store::put_part(const Key& key, const FinishedPart& part,
@@ -205,7 +223,8 @@ std::vector<Tuning> Store::all_tunings() const {
   insist(Access::read, [&](Database& database) {
     std::vector<Tuning> read;
     const bool has_subjects = has_added_tables(database);
-    Rows keys = database.run("SELECT key FROM winners UNION SELECT key FROM trials");
+    Rows keys = database.run(fmt::format("SELECT key FROM winners UNION SELECT key FROM trials {}",
+                                         has_subjects ? "UNION SELECT key FROM parts" : ""));
     for (; keys; keys.next()) {
       const Key key = keys.bytes(0);
       Tuning& tuning = read.emplace_back(read_tuning(database, key));
@@ -226,7 +245,11 @@ std::size_t Store::merge(std::span<const Tuning> tunings) const {
   std::size_t added = 0;
   insist(Access::write, [&](Database& database) {
     added = 0;
-    for (const Tuning& tuning : tunings) added += merge_tuning(database, tuning) ? 1 : 0;
+    std::vector<const Tuning*> wanted;
+    for (const Tuning& tuning : tunings) {
+      if (!would_hide_a_winner(database, tuning)) wanted.push_back(&tuning);
+    }
+    for (const Tuning* tuning : wanted) added += merge_tuning(database, *tuning) ? 1 : 0;
   });
   return added;
 }

@@ -96,7 +96,7 @@ void add_cache(CLI::App& app, int& /*status*/) {
   exporting.final_callback([file] { export_cache(file->as<std::string>()); });
 
   CLI::App& importing =
-      *cache.add_subcommand("import", "Add exported results. The store's own winners stay");
+      *cache.add_subcommand("import", "Add exported results. Those already cached stay");
   auto files = std::make_shared<std::vector<std::string>>();
   importing.add_option("FILE", *files, "Files from `clpulse cache export`")->required();
   importing.final_callback([files] { import_cache(*files); });

@@ -87,6 +87,12 @@ void forward_signal(const siginfo_t& signal, pid_t child, const ProcessView& pro
   if (!has_arrived || still_stopped) kill(child, signal.si_signo);
 }
 
+// As under nohup. A blocked signal arrives all the same.
+bool is_ignored(int signal) {
+  struct sigaction action{};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 // Lets the child start. `poll` is called until it returns false.
 Ending run_to_end(const Child& child, const SignalMonitor& monitor,
                   FunctionRef<bool(const ProcessView&)> poll) {
@@ -101,7 +107,7 @@ Ending run_to_end(const Child& child, const SignalMonitor& monitor,
     const int taken = sigtimedwait(&all, &signal, polling ? &interval : nullptr);
     if (taken < 0 && polling) polling = poll(program);
     if (taken > 0 && taken != SIGCHLD) forward_signal(signal, child.id, program, monitor);
-    ending.interrupted = ending.interrupted || asks_to_end(taken);
+    ending.interrupted = ending.interrupted || (asks_to_end(taken) && !is_ignored(taken));
     // Before looking for a stop, or this process would follow one that is already over.
     if (take_pending(SIGCONT, &signal)) forward_signal(signal, child.id, program, monitor);
 

@@ -160,8 +160,9 @@ void add_tune(CLI::App& app, const Command& command, int& status) {
           "The limit for one build or run. By default 30, or 10 times the longest so far")
       ->type_name("SECONDS");
   subcommand
-      .add_option("--part", options->part,
-                  "Search only this part of each space. By default that of the MPI or Slurm rank")
+      .add_option(
+          "--part", options->part,
+          "Try only part K of N of the configurations. By default that of the MPI or Slurm rank")
       ->type_name("K/N")
       ->check([](const std::string& value) {
         return tune::protocol::parse_part(value)

@@ -17,6 +17,7 @@ constexpr std::size_t default_tries = 200;
 constexpr std::size_t heat_rounds = 5;
 constexpr std::size_t final_rounds = 15;
 constexpr std::size_t most_finalists = 5;
+constexpr std::size_t most_stand_ins = 20;
 
 Budget budget_of(const TuneOptions& options, std::size_t all) {
   const std::size_t tries = options.max_tries.value_or(options.max_seconds ? all : default_tries);
@@ -39,21 +40,22 @@ class ContestRun {
   }
 
   std::size_t hold() {
-    bool won = false;
+    bool has_answer = false;
     if (!journal_.leaders_of_all_parts()) {
       run_heats();
-      won = run_final(std::vector(leader_.time_ms ? 1 : 0, leader_.point), Entry::with_fastest);
-      if (part_)
+      const bool won =
+          run_final(std::vector(leader_.time_ms ? 1 : 0, leader_.point), Entry::with_fastest);
+      has_answer = won || (part_ && find_stand_in());
+      if (part_ && has_answer)
         journal_.record_part(contest_.part, won ? std::optional(leader_.point) : std::nullopt);
     }
     if (const auto leaders = journal_.leaders_of_all_parts()) {
       part_.reset();
-      won = run_final(*leaders, Entry::alone);
+      has_answer = run_final(*leaders, Entry::alone);
     }
-    const bool lost = !won && !part_;
-    if (won && !part_) journal_.record_winner(leader_.point);
-    const std::optional<Error> error = lost ? std::optional(list_failures()) : std::nullopt;
-    if (lost) journal_.erase();
+    if (has_answer && !part_) journal_.record_winner(leader_.point);
+    const std::optional<Error> error = has_answer ? std::nullopt : std::optional(list_failures());
+    if (error) journal_.erase(part_ ? contest_.part : store::Part());
     report_progress(true);
     if (error) throw Error(*error);
     return ran_.size();
@@ -141,6 +143,27 @@ class ContestRun {
     }
   }
 
+  /// The program goes on to run whatever it is given, so a part in which nothing works borrows a
+  /// point from another. It is false if that fails too, as it does when the fault is the program's.
+  bool find_stand_in() {
+    const std::vector<Outcome> known = journal_.ranking();
+    if (!known.empty() && known.front().time_ms) return true;
+    Search search(whole(), {known.size() + most_stand_ins}, contest_.options.seed);
+    for (const Outcome& outcome : known) search.report(outcome.point, {});
+    while (const std::optional<std::size_t> point = search.next()) {
+      try {
+        bench_.build(*point);
+        journal_.note({*point, bounded_time(bench_.prepare(*point))});
+        return true;
+      } catch (const Rejected& rejected) {
+        journal_.note({*point, {}, rejected.what()});
+        codes_.insert(rejected.code);
+        search.report(*point, {});
+      }
+    }
+    return false;
+  }
+
   /// Up to `count` of the fastest that still work, but none that is far behind.
   std::vector<std::size_t> prepare_fastest(std::size_t count) {
     constexpr double far_behind = 2;
@@ -222,7 +245,7 @@ class ContestRun {
 }  // namespace
 
 bool needs_contest(const Journal& journal, store::Part part) {
-  return !journal.winner() && (!journal.has_finished(part) || journal.leaders_of_all_parts());
+  return !journal.winner() && (!journal.leader_of(part) || journal.leaders_of_all_parts());
 }
 
 std::size_t hold(const Contest& contest, Bench& bench, Journal& journal) {

@@ -23,7 +23,8 @@ bool needs_contest(const Journal& journal, store::Part part);
 /// points it ran. If none works, it erases the journal and throws Error with the reasons.
 ///
 /// For one part of the space it finds that part's leader. Whoever finds all parts finished races
-/// their leaders, and only then is there a winner.
+/// their leaders, and only then is there a winner. If nothing in the part works, the journal
+/// is left with another point that does.
 std::size_t hold(const Contest& contest, Bench& bench, Journal& journal);
 
 }  // namespace clpulse::tune

@@ -64,7 +64,8 @@ Journal::Journal(store::Store store, store::Subject subject, const Points& point
     }
   }
 
-  if (stored.trials.empty() && !old.winner && checks_ == old.checks) old_entry_ = stored = old;
+  if (stored.trials.empty() && stored.parts.empty() && !old.winner && checks_ == old.checks)
+    old_entry_ = stored = old;
   if (!checks_ || (checks_->empty() && !whole_division(stored.parts).empty()))
     checks_ = stored.checks;
   if (checks_ != stored.checks) return;
@@ -112,10 +113,6 @@ std::vector<Outcome> Journal::ranking() const {
   return ranking;
 }
 
-bool Journal::has_finished(store::Part part) const {
-  return std::ranges::count(parts_, part, &store::FinishedPart::part) > 0;
-}
-
 std::optional<std::size_t> Journal::leader_of(store::Part part) const {
   const auto found = std::ranges::find(parts_, part, &store::FinishedPart::part);
   return found == parts_.end() ? std::nullopt : points_.find(found->leader);
@@ -140,8 +137,13 @@ void Journal::describe_old_winner() const {
 }
 
 void Journal::forget(store::Part part) const {
+  if (is_stored()) store_.forget_tuning(subject_.key);
+  forget_own(part);
+}
+
+// This leaves any entry of clpulse 0.1.
+void Journal::forget_own(store::Part part) const {
   if (!is_stored()) return;
-  store_.forget_tuning(subject_.key);
   if (part.count == 1) {
     store_.forget_tuning(subject_.full_key());
     return;
@@ -185,8 +187,19 @@ void Journal::withdraw_overdue(std::size_t point) {
 }
 
 void Journal::record(const Outcome& outcome) {
-  outcomes_[outcome.point] = outcome;
+  note(outcome);
   write(outcome);
+}
+
+void Journal::record_tentatively(const Outcome& outcome) {
+  note(outcome);
+  ranking().front().time_ms ? write(outcome) : tentative_.push_back(outcome);
+}
+
+void Journal::note(const Outcome& outcome) {
+  outcomes_[outcome.point] = outcome;
+  if (!outcome.time_ms) return;
+  for (const Outcome& failure : std::exchange(tentative_, {})) write(failure);
 }
 
 void Journal::record_part(store::Part part, std::optional<std::size_t> leader) {
@@ -204,15 +217,15 @@ void Journal::record_winner(std::size_t point) {
   store_.put_winner(subject_.full_key(),
                     {subject_.name, subject_.shape, subject_.device, points_.name(point),
                      at(point).time_ms.value_or(0) * ns_per_ms},
-                    checks_.value_or(""));
+                    checks_.value_or(""), whole_division(parts_));
 }
 
-void Journal::erase() {
+void Journal::erase(store::Part part) {
   outcomes_.clear();
   interrupted_.clear();
   parts_.clear();
   winner_.reset();
-  if (is_stored()) store_.forget_tuning(subject_.full_key());
+  forget_own(part);
 }
 
 }  // namespace clpulse::tune

@@ -33,7 +33,6 @@ class Journal {
   /// The winner, then the others from fast to slow, then the failures.
   std::vector<Outcome> ranking() const;
 
-  bool has_finished(store::Part part) const;
   std::optional<std::size_t> leader_of(store::Part part) const;
   /// Nothing until every part of one division of the space is finished.
   std::optional<std::vector<std::size_t>> leaders_of_all_parts() const;
@@ -52,15 +51,22 @@ class Journal {
   bool note_overdue(std::size_t point, const std::string& reason) const;
   void withdraw_overdue(std::size_t point);
   void record(const Outcome& outcome);
+  /// For a failure that may be the program's and not the point's. It is stored only once some point
+  /// has worked.
+  void record_tentatively(const Outcome& outcome);
+  /// For a point of another process's part, which only that one stores.
+  void note(const Outcome& outcome);
   /// If that finishes the last part, it also reads the other parts' results.
   void record_part(store::Part part, std::optional<std::size_t> leader);
   void record_winner(std::size_t point);
-  void erase();
+  /// Forgets everything here, and that part in the store.
+  void erase(store::Part part);
 
  private:
   bool is_stored() const { return !subject_.key.empty(); }
   bool take_winner(const store::Tuning& tuning);
   void read_trial(const store::Trial& trial);
+  void forget_own(store::Part part) const;
   void write(const Outcome& outcome) const;
 
   store::Store store_;
@@ -69,6 +75,7 @@ class Journal {
   std::optional<std::string> checks_;
   std::map<std::size_t, Outcome> outcomes_;
   std::vector<std::size_t> interrupted_;
+  std::vector<Outcome> tentative_;
   std::vector<store::FinishedPart> parts_;
   std::optional<std::size_t> winner_;
   /// What was read from an entry of clpulse 0.1, under the key without the compute units.

@@ -26,8 +26,8 @@ inline double bounded_time(const Reading& reading) {
 /// drops those that are clearly behind. It ends after `rounds`, or after a few once one point is
 /// left or the bench's clock is past `deadline`.
 ///
-/// Returns each one's median, in the order in which they placed. Failures come last. A time that
-/// the host's clock shows to be false is replaced by the host's.
+/// Returns each one's median, in the order in which they placed. Failures come last. If the host's
+/// clock shows that one of the device's times is false, all are timed by the host's.
 std::vector<Outcome> race(Bench& bench, std::span<const std::size_t> points, std::size_t rounds,
                           std::optional<double> deadline);
 

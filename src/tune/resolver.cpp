@@ -93,7 +93,7 @@ Resolution Resolver::with_benchmark(bool afresh) const {
     DeviceBench device(queue_, outputs_, problem_.work);
     journal.open();
     for (const Outcome& failure : supervisor.failures()) {
-      if (failure.point < problem_.points->grid().size()) journal.record(failure);
+      if (failure.point < problem_.points->grid().size()) journal.record_tentatively(failure);
     }
     WatchedBench bench(device, journal, supervisor, label);
     benchmarked =
@@ -106,9 +106,15 @@ Resolution Resolver::with_benchmark(bool afresh) const {
 
 Resolution Resolver::conclude(const Journal& journal) const {
   if (const auto winner = journal.winner()) return choose(*winner, journal, {});
+  if (setting_.options.look_up_only) return substitute(journal);
   const store::Part part = setting_.part;
   const auto leader = journal.leader_of(part);
-  if (!leader || journal.has_failed(*leader)) return substitute(journal);
+  if (!leader) {
+    return choose(journal.ranking().at(0).point, journal,
+                  {.match = Match::fallback,
+                   .origin = fmt::format("a stand-in, since nothing in part {} of {} works",
+                                         part.number, part.count)});
+  }
   return choose(*leader, journal,
                 {.match = Match::part_leader,
                  .origin = fmt::format("the leader of part {} of {}", part.number, part.count)});

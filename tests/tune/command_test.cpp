@@ -18,6 +18,7 @@ namespace {
 void act_as(const std::string& name, const cl::Device& device, cl_command_queue queue) {
   std::ofstream(text_variable("RUNS"), std::ios::app)
       << name + ' ' + std::to_string(getpid()) + '\n';
+  if (name.starts_with("hup")) kill(0, SIGHUP);
   if (name.starts_with("kill")) raise(SIGKILL);
   if (name.starts_with("exit")) _exit(3);
   if (name.starts_with("throw")) throw std::runtime_error("thrown");
@@ -130,6 +131,16 @@ TEST_CASE_METHOD(Supervised, "what happens outside a trial is passed on", "[comm
   const Captured interrupted = run(tune() + program, with("interrupt"));
   CHECK(interrupted.status == 128 + SIGTERM);
   CHECK_FALSE(contains(interrupted.err, "starting again"));
+}
+
+TEST_CASE_METHOD(Supervised, "a hang-up under nohup stops no restart", "[command]") {
+  expect_run(Words{"nohup"} + tune() + program, 0, {"winner hup"}, with("hup kill"));
+}
+
+TEST_CASE_METHOD(Supervised, "a part whose configurations all crash runs one that works",
+                 "[command]") {
+  expect_run(tune({"--part", "2/3"}) + program, 0, {"winner good", "a stand-in"},
+             with("kill exit good"));
 }
 
 TEST_CASE_METHOD(Supervised, "restarts that make no progress end", "[command]") {

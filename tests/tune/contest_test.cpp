@@ -81,6 +81,12 @@ TEST_CASE_METHOD(ScriptedContest, "a device's time that the host's clock refutes
   CHECK(std::abs(journal().at(liar).time_ms.value() - times[liar]) < 0.1);
 }
 
+TEST_CASE_METHOD(ScriptedContest, "a long delay at each launch does not favour a slower kernel") {
+  times = {4, 0.46, 9, 0.4, 5, 6, 0.6, 7};
+  script.clocks = [](std::size_t, double time) { return tune::Reading{time, time + 0.19}; };
+  CHECK(winner() == "d");
+}
+
 TEST_CASE_METHOD(ScriptedContest, "a host that is often late does not spoil true times") {
   script.clocks = [&](std::size_t point, double time) {
     return tune::Reading{time, time + (point == 3 && script.samples_of(3) % 4 != 0 ? 100 : 0.02)};

@@ -87,14 +87,65 @@ TEST_CASE_METHOD(Shipping, "a part that is empty, or in which nothing works, sto
   CHECK(stored().winner.value().configuration == "g");
 }
 
+TEST_CASE_METHOD(Shipping, "a part with no leader borrows a point that it has seen work") {
+  script.on_prepare = [](std::size_t point) {
+    if (point != 6) throw tune::Rejected("wrong");
+  };
+  const auto [number, own] = GENERATE(std::pair(1, 1U), std::pair(10, 0U));
+  hold(other, {number, 10});
+  CHECK(script.prepared == std::set<std::size_t>{6});
+  export_tunings(file, elsewhere.path());
+  import_tunings({file});
+  CHECK(stored().trials.size() == own);
+  CHECK(stored().parts == std::vector<store::FinishedPart>{{{number, 10}, ""}});
+}
+
+TEST_CASE_METHOD(Shipping, "a fault of the program's is an error in a part too, and is not kept") {
+  script.on_prepare = [](std::size_t) { throw tune::Rejected("no such argument"); };
+  CHECK(contains(refusal([&] { hold(other, {2, 2}); }), "no such argument"));
+  CHECK(other.all_tunings().empty());
+}
+
+TEST_CASE_METHOD(Shipping, "a crash is stored only once something has worked") {
+  tune::Journal opened = journal();
+  opened.open();
+  opened.record_tentatively({0, {}, "crashed"});
+  CHECK(stored().trials.empty());
+  opened.record({1, 1.0});
+  CHECK(journal().has_failed(0));
+}
+
+TEST_CASE_METHOD(Shipping, "a final's winner is not stored once a part is searched again") {
+  hold(store, {1, 2});
+  script.on_prepare = [&](std::size_t) {
+    if (stored().parts.size() == 2) journal().forget({1, 2});
+  };
+  hold(store, {2, 2});
+  CHECK_FALSE(stored().winner);
+}
+
+TEST_CASE_METHOD(Shipping,
+                 "an import takes a checked winner beside an old one, and drops nothing") {
+  store::Tuning old = won("8", "unchecked", "1.0", 0);
+  old.checks.clear();
+  store::Tuning unfinished = won("16", "");
+  unfinished.winner.reset();
+  unfinished.trials = {{"T=1", {}, "wrong result"}};
+  store::Tuning unchecked = won("16", "T=2");
+  unchecked.checks.clear();
+  CHECK(store.merge(std::vector{old, won("8", "checked"), unfinished}) == 3);
+  CHECK(store.merge(std::vector{unchecked, won("16", "T=1")}) == 0);
+  CHECK(store.find_tuning(unfinished.subject.full_key()).trials == unfinished.trials);
+}
+
 TEST_CASE_METHOD(Shipping, "tuning one part afresh keeps the others' results") {
   hold(store, {1, 2});
   hold(store, {2, 2});
   journal().forget({2, 2});
   CHECK_FALSE(stored().winner);
   CHECK(stored().trials.size() == 4);
-  CHECK(journal().has_finished({1, 2}));
-  CHECK_FALSE(journal().has_finished({2, 2}));
+  CHECK(journal().leader_of({1, 2}));
+  CHECK_FALSE(journal().leader_of({2, 2}));
 }
 
 TEST_CASE_METHOD(Shipping, "an unfinished tuning of clpulse 0.1 is resumed") {
