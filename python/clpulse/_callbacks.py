@@ -13,10 +13,11 @@ import enum
 import itertools
 import os
 import select
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from ctypes import byref, c_int, c_uint, c_uint64
+from ctypes import byref, c_double, c_int, c_uint, c_uint64
 from dataclasses import dataclass
 
 from . import _native
@@ -91,7 +92,7 @@ class Dispatcher:
     def __init__(self) -> None:
         self._port = Port()
         # Each holds its command, and with it the host array of a transfer.
-        self._waiting: dict[int, tuple[Callback, object]] = {}
+        self._waiting: dict[int, tuple[Callback, _native.Handle | None, object]] = {}
         # PyOpenCL waits for a transfer when its event is freed, so exit must not free these.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._waiting))
         self._busy_since: float | None = None
@@ -101,14 +102,18 @@ class Dispatcher:
 
     def watch(self, command: _native.Handle, callback: Callback, owner: object) -> None:
         tag = next(self._port.tags)
-        self._waiting[tag] = (callback, owner)
+        self._waiting[tag] = (callback, command, owner)
         if code := lib.clpulse_port_watch_command(self._port.handle, command, c_uint64(tag)):
             del self._waiting[tag]
             _native.raise_last_error(code)
 
     def drain(self) -> None:
         """Waits for the callbacks of the commands that have ended."""
-        if threading.current_thread() is self._thread or self._stopping:
+        if threading.current_thread() is self._thread:
+            return
+        if self._stopping:  # A later exit handler still gets its callbacks.
+            for tag, completion in self._port.take_all():
+                self._call(tag, completion)
             return
         if not self._port.is_ready(0) and self._busy_since is None:
             return
@@ -118,6 +123,9 @@ class Dispatcher:
             pass
 
     def stop(self) -> None:
+        # The library may not have looked at these since they ended. This posts those that have.
+        for _callback, command, _owner in list(self._waiting.values()):
+            lib.clpulse_command_wait(command, c_double(0), byref(c_uint()))
         self.drain()
         self._stopping = True
         self._post(lambda _: None)
@@ -129,7 +137,7 @@ class Dispatcher:
 
     def _post(self, callback: Callback) -> None:
         tag = next(self._port.tags)
-        self._waiting[tag] = (callback, None)
+        self._waiting[tag] = (callback, None, None)
         check(lib.clpulse_port_post(self._port.handle, c_uint64(tag)))
 
     def _serve(self) -> None:
@@ -144,7 +152,7 @@ class Dispatcher:
             self._busy_since = None
 
     def _call(self, tag: int, completion: Completion) -> None:
-        callback, _owner = self._waiting.pop(tag)
+        callback, _command, _owner = self._waiting.pop(tag)
         try:
             callback(completion)
         except BaseException as error:
@@ -154,7 +162,7 @@ class Dispatcher:
 
 
 _dispatcher: Dispatcher | None = None
-_starting = threading.Lock()
+_starting = threading.RLock()  # The garbage collector may come here while it is held.
 
 
 def dispatcher() -> Dispatcher:
@@ -163,6 +171,14 @@ def dispatcher() -> Dispatcher:
         if _dispatcher is None:
             _dispatcher = Dispatcher()
         return _dispatcher
+
+
+def keep_until_ended(command: _native.Handle, owner: object) -> None:
+    status = c_int()
+    if sys.is_finalizing():
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+    elif lib.clpulse_command_status(command, byref(status)) == 0 and status.value > 0:
+        dispatcher().watch(command, lambda _: None, owner)
 
 
 def drain() -> None:
@@ -178,7 +194,7 @@ def _stop() -> None:
 
 def _forget_parents_thread() -> None:
     global _dispatcher, _starting
-    _dispatcher, _starting = None, threading.Lock()
+    _dispatcher, _starting = None, threading.RLock()
 
 
 os.register_at_fork(after_in_child=_forget_parents_thread)

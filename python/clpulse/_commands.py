@@ -59,16 +59,15 @@ class Command:
         _callbacks.dispatcher().watch(self._handle, callback, self)
 
     def __await__(self) -> Generator[Any, None, None]:
-        try:
-            yield from _waiting.until_ended(
-                lib.clpulse_port_watch_command, self._handle
-            ).__await__()
-        except BaseException as error:
-            # A cancelled transfer runs on. Freeing its event now would block the loop until then.
-            if not isinstance(error, GeneratorExit):
-                self.on_complete(lambda _: None)
-            raise
+        yield from _waiting.until_ended(lib.clpulse_port_watch_command, self._handle).__await__()
         self.query()
+
+    def __del__(self) -> None:
+        # Freeing a transfer's event blocks until it ends, as after a cancelled await.
+        if hasattr(getattr(self, "_event", None), "get_ward"):
+            self._keep_event(self._handle, self._event)
+
+    _keep_event = staticmethod(_callbacks.keep_until_ended)  # At exit, globals go first.
 
     def _wait_once(self, seconds: c_double) -> bool:
         complete = c_uint()

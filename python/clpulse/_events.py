@@ -146,7 +146,9 @@ class Event:
     def from_ipc_handle(cls, device: object = None, handle: bytes | None = None) -> Event:
         """Opens another process's event. The device may be left out, and is not used."""
         given = device if handle is None else handle
-        if not isinstance(given, (bytes, bytearray)) or len(given) != IPC_HANDLE_BYTES:
+        if not isinstance(given, (bytes, bytearray)):
+            raise TypeError(f"the handle must be bytes, not {type(given).__name__}")
+        if len(given) != IPC_HANDLE_BYTES:
             raise ValueError(f"the handle must be the {IPC_HANDLE_BYTES} bytes from ipc_handle()")
         return cls._made_by(lib.clpulse_event_from_ipc_handle, bytes(given))
 

@@ -149,7 +149,8 @@ try:
     lib = ctypes.CDLL(str(Path(__file__).parent / "lib" / "libclpulse.so.1"))
 except OSError as error:
     raise ImportError(
-        f"{error}. Install clpulse with pip, and an OpenCL loader such as ocl-icd-libopencl1"
+        f"{error}. clpulse needs an OpenCL loader, SQLite and xxHash: on Debian, "
+        "ocl-icd-libopencl1, libsqlite3-0 and libxxhash0"
     ) from error
 lib.clpulse_last_error.restype = c_char_p
 lib.clpulse_error_name.restype = c_char_p

@@ -26,6 +26,11 @@ class Outputs:
     def expect(self, references: References, rtol: float, atol: float) -> None:
         for buffer, array in references.items() if isinstance(references, Mapping) else references:
             view, numbers = memoryview(array), _opencl.bytes_of(array)
+            if view.ndim > 1 and not view.c_contiguous:
+                raise ValueError(
+                    "it is unclear in which order to read a reference that is transposed or "
+                    "strided; give its ravel(), in the order of the buffer"
+                )
             kind = view.format.lstrip("@=<")
             width = FLOAT_WIDTHS.get(kind, view.itemsize)
             sizes = (c_size_t(view.nbytes // width), c_size_t(width))

@@ -61,13 +61,15 @@ class ProfileResult:
 class Profiler:
     """Describes work on a queue, step by step, and then profiles it. For one thread at a time."""
 
-    def __init__(self, queue: OpenCLObject, program: Program | None = None) -> None:
+    def __init__(self, queue: OpenCLObject | None, program: Program | None = None) -> None:
         if program is not None and not isinstance(program, Program):
             raise TypeError("the program must come from clpulse.ProgramCache, or be None")
+        self._queue = as_queue(queue)
+        self._calls_back = False
         self._handle = _native.create(
             lib.clpulse_profiler_release,
             lib.clpulse_profiler_create,
-            as_queue(queue)._handle,
+            self._queue._handle,
             None if program is None else program._handle,
         )
         self._used_by_steps: list[object] = []
@@ -111,12 +113,14 @@ class Profiler:
             raise ValueError(f"the phase must be one of {PHASES}, not {phase!r}")
         wrapped = _long_calls.callback(_native.OperationCallback, lambda _: work(), can_stop=True)
         self._used_by_steps.append(wrapped)
+        self._calls_back = True
         name = _native.to_c(description)
         check(lib.clpulse_profiler_step(self._handle, PHASES.index(phase), name, wrapped, None))
         return self
 
     def run(self) -> ProfileResult:
         """Runs each step once, and stores the result."""
+        self._queue.synchronize()  # Here, where Ctrl-C can end the wait.
         return self._run(lib.clpulse_profiler_run)
 
     def recall_or_run(self) -> ProfileResult:
@@ -125,7 +129,14 @@ class Profiler:
 
     def _run(self, function: Any) -> ProfileResult:
         raw = _native.Profile()
-        _long_calls.LongCall(lambda: check(function(self._handle, byref(raw)))).result()
+
+        def call() -> None:
+            check(function(self._handle, byref(raw)))
+
+        if self._calls_back:
+            _long_calls.LongCall(call).result()
+        else:
+            call()
         return ProfileResult(_profile_of(raw), raw.upload_time_ns, TimeSource(raw.source))
 
     def _transfer(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Union
 
 from . import _long_calls, _native, _opencl
+from ._events import current_queue
 from ._native import FilePath, from_c, lib, path_to_c
 from ._opencl import OpenCLObject, Shape
 from ._outputs import Outputs, References
@@ -88,7 +89,7 @@ class Tuner:
 
     def tune(
         self,
-        queue: OpenCLObject,
+        queue: OpenCLObject | None,
         work: Work,
         shape: Shape = (),
         *,
@@ -119,7 +120,7 @@ class Tuner:
             changed.add_check(check)
         sizes = _opencl.shape_of(shape)
         request = _native.TuneRequest(
-            queue=_opencl.handle_of(queue, "CommandQueue"),
+            queue=_opencl.handle_of(queue or current_queue(), "CommandQueue"),
             outputs=changed.handle.value,
             shape=(c_size_t * len(sizes))(*sizes),
             shape_count=len(sizes),
@@ -139,12 +140,14 @@ class Tuner:
             self._known[problem] = work
         return tuning
 
-    def run(self, queue: OpenCLObject, work: Work, shape: Shape = (), **options: Any) -> Tuning:
+    def run(
+        self, queue: OpenCLObject | None, work: Work, shape: Shape = (), **options: Any
+    ) -> Tuning:
         """As `tune`, and then it enqueues the winner once on `queue`."""
         sizes = _opencl.shape_of(shape)
         tuning = self.tune(queue, work, sizes, **options)
         cl = _opencl.pyopencl()
-        on = cl.CommandQueue.from_int_ptr(queue.int_ptr)
+        on = cl.CommandQueue.from_int_ptr((queue or current_queue()).int_ptr)
         if isinstance(work, Candidates):
             work.operations[tuning.winner.name](on)
         elif isinstance(work, TunableKernel):

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 
 import numpy as np
@@ -25,15 +26,17 @@ def test_many_awaits_share_one_descriptor(raw, queue, hold):
     asyncio.run(main())
 
 
-def test_a_time_out_leaves_the_transfer_running_and_the_loop_free(raw, queue, buffer, hold):
+@pytest.mark.parametrize("seconds", [0, 0.01])
+def test_a_time_out_leaves_the_transfer_running(raw, queue, buffer, hold, seconds):
     host = np.zeros(2, np.int32)
 
     async def main():
         download = clpulse.Command(cl.enqueue_copy(raw, host, buffer, is_blocking=False))
         with pytest.raises(asyncio.TimeoutError):
-            await asyncio.wait_for(download, 0.01)
+            await asyncio.wait_for(download, seconds)
 
     asyncio.run(main())
+    gc.collect()
     hold()
     queue.synchronize()
     assert list(host) == [10, 20]

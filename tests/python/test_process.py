@@ -30,6 +30,19 @@ def test_exits_with_callbacks_pending_are_clean():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_due_callbacks_run_at_exit_and_in_exit_handlers():
+    done = python("-c", """import atexit
+def late():
+    command = clpulse.Command(cl.enqueue_marker(raw))
+    command.on_complete(lambda _: print("late"))
+    command.wait()
+atexit.register(late)""" + PROLOGUE + """
+clpulse.Command(cl.enqueue_marker(raw)).on_complete(lambda _: print("due"))
+raw.finish()
+""", launcher=[sys.executable, "-m", "clpulse", "simulate", "on-demand"])
+    assert (done.stdout, done.stderr) == ("due\nlate\n", "")
+
+
 def test_every_wait_answers_ctrl_c():
     done = python("-c", PROLOGUE + """
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -37,14 +50,14 @@ command = clpulse.Command(cl.enqueue_barrier(raw, wait_for=[cl.UserEvent(context
 event = queue.record_event()
 for wait in (command.wait, command.timestamps, event.synchronize, queue.synchronize,
              lambda: event.elapsed_time(event), lambda: clpulse.wait_all([command]),
-             lambda: clpulse.wait_any([command])):
+             lambda: clpulse.wait_any([command]), clpulse.Profiler(queue).run):
     try:
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
         wait()
     except KeyboardInterrupt:
         print("interrupted")
 """)
-    assert (done.stdout.count("interrupted"), done.stderr) == (7, "")
+    assert (done.stdout.count("interrupted"), done.stderr) == (8, "")
 
 
 def test_a_range_is_in_the_summary():

@@ -121,6 +121,7 @@ def test_mistakes_raise(raw, buffer):
         (TypeError, "outputs=", lambda: tuner.tune(raw, job)),
         (TypeError, "Kernel", lambda: tuner.tune(raw, buffer, 1, outputs=[])),
         (TypeError, "check=", lambda: tuner.tune(raw, job, expect={buffer: np.ones(2, "f2")})),
+        (ValueError, "ravel", lambda: tuner.tune(raw, job, expect={buffer: np.eye(2).T})),
         (ValueError, "not -1", lambda: tuner.tune(raw, job, -1, outputs=[])),
         (ValueError, "above 0", lambda: clpulse.Tuner(raw.device, max_tries=0)),
         (TypeError, "a list", lambda: clpulse.TunableKernel(SOURCE, "bump", {"T": "int"})),
