@@ -110,7 +110,7 @@ typedef enum clpulse_time_source {
   CLPULSE_TIME_UNKNOWN   /* No measurement. */
 } clpulse_time_source;
 
-/* The times are nanoseconds. They are 0 for a failed command and for a user event. */
+/* The times are nanoseconds. A callback or a port gets 0 for a failed command or a user event. */
 typedef struct clpulse_completion {
   size_t size;
   cl_int status; /* CL_COMPLETE, or the negative code of the failure. */

@@ -112,7 +112,7 @@ void add_doctor(CLI::App& app, int& status) {
   std::vector<std::string> names;
   names.reserve(doctor::kScenarios.size());
   for (const doctor::Scenario& scenario : doctor::kScenarios) names.emplace_back(scenario.name);
-  doctor.add_option("--scenario", options->scenarios, "Only these rows of the table")
+  doctor.add_option("--scenario", options->scenarios, "Only these tests, named as in the output")
       ->type_name("NAME")
       ->check(CLI::IsMember(names).description(""));
   doctor.add_flag("--json", options->json, "Print JSON instead of the table");
