@@ -2,4 +2,6 @@ clpulse_add_part(c_api OBJECT errors.cpp events.cpp handles.cpp ports.cpp progra
   tuner.cpp)
 target_link_libraries(clpulse_c_api PUBLIC clpulse_tune)
 # It only passes arguments on, and the optimizer would double the time to build it.
-target_compile_options(clpulse_c_api PRIVATE $<$<NOT:$<BOOL:${CLPULSE_SANITIZE}>>:-Og>)
+if(NOT CLPULSE_SANITIZE)
+  target_compile_options(clpulse_c_api PRIVATE -Og)
+endif()

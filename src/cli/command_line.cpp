@@ -34,11 +34,12 @@ std::size_t edit_distance(const std::string& from, const std::string& to) {
 
 void refuse_unknown_subcommand(const CLI::App& app, std::span<const std::string> words) {
   const std::vector<const CLI::App*> known = app.get_subcommands({});
-  if (words.empty() || is_option(words.front())) return;
+  if (known.empty() || words.empty() || is_option(words.front())) return;
   const std::string word = CLI::detail::to_lower(words.front());
   const CLI::App* nearest = *std::ranges::min_element(
       known, {}, [&](const CLI::App* each) { return edit_distance(word, each->get_name()); });
-  if (nearest->check_name(words.front())) return;
+  if (nearest->check_name(words.front()))
+    return refuse_unknown_subcommand(*nearest, words.subspan(1));
   throw CLI::ValidationError("unknown subcommand '" + words.front() + "'; the nearest is '" +
                              nearest->get_name() + "'");
 }
