@@ -36,6 +36,21 @@ cl_int leave_to_driver(Command& command, const Callback& callback) {
   return error;
 }
 
+// This comes before the callback is added, since that brings a flush, and on rusticl a
+// registration blocks while its command runs. It drops the lock meanwhile.
+CommandRef arm_hint(Locked& state, Command& command) {
+  if (command.ended() || command.hint != Command::Hint::none) return {};
+  poller::this_thread().is_client = true;
+  engine().watch(state, command, poller::Interest::record);
+  command.hint = Command::Hint::armed;
+  CommandRef held(state, command);
+  state.unlock();
+  const bool accepted = command.queue().request_hint(command.event);
+  state.lock();
+  if (!accepted) command.queue().awaits_hints = false;
+  return held;
+}
+
 // Drops the lock. The caller holds the event, but only until its callback can run.
 cl_int give_to_engine(Locked& state, Command& command, const Callback& callback) {
   cl_event event = command.event;
@@ -45,18 +60,10 @@ cl_int give_to_engine(Locked& state, Command& command, const Callback& callback)
     status_of(event);
     state.lock();
   }
-  const cl_int result = engine().add_callback(state, command, callback);
   CommandRef hinted;
-  if (result == CL_SUCCESS && queue.awaits_hints && !command.ended() &&
-      command.hint == Command::Hint::none) {
-    command.hint = Command::Hint::armed;
-    hinted = CommandRef(state, command);
-  }
+  if (queue.awaits_hints && !state->stopped) hinted = arm_hint(state, command);
+  const cl_int result = engine().add_callback(state, command, callback);
   engine().alert_and_unlock(state);
-  if (hinted && !queue.request_hint(event)) {
-    const Locked again = lock();
-    queue.awaits_hints = false;
-  }
   if (result != poller::Engine::kStopped) return result;
   return cl().clSetEventCallback(event, callback.trigger, callback.notify, callback.data);
 }

@@ -109,7 +109,9 @@ void WatchedBench::watch() {
   auto state = watch_.lock();
   while (!closed_.wait_for(state.native(), interval, [&] { return state->closing; })) {
     const std::optional<std::size_t> point = state->running;
-    if (!point || state->overdue || (state->waited += interval) <= state->patience) continue;
+    if (!point || state->overdue) continue;
+    state->waited += interval;
+    if (state->waited <= state->patience) continue;
     state->overdue = true;
     const std::optional<double> fastest = state->fastest_ms;
     try {

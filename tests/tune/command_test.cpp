@@ -22,7 +22,10 @@ void act_as(const std::string& name, const cl::Device& device, cl_command_queue 
   if (name.starts_with("kill")) raise(SIGKILL);
   if (name.starts_with("exit")) _exit(3);
   if (name.starts_with("throw")) throw std::runtime_error("thrown");
-  if (name.starts_with("interrupt")) kill(0, SIGTERM);
+  if (name.starts_with("interrupt")) {
+    std::signal(SIGTERM, SIG_DFL);  // Catch2's handler is not safe to run.
+    kill(0, SIGTERM);
+  }
   while (name.starts_with("hang") || name.starts_with("interrupt")) pause();
   if (!name.starts_with("nest")) return;
   Candidates inner("inner");
