@@ -145,7 +145,8 @@ void release(Locked& state, Command& command) {
   if (queue.signalled_by_hook) queue.blockers.forget(command.position);
   CommandRef work_ahead;
   if (Details* details = command.details()) {
-    CLPULSE_INVARIANT(details->dependencies.empty() && details->listeners.empty());
+    CLPULSE_INVARIANT(details->dependencies.empty() && details->listeners.empty() &&
+                      details->followers.empty() && queue.series_first != &command);
     work_ahead = std::move(details->work_ahead);
     state->ledger.slabs.destroy(details);
   }

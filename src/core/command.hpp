@@ -12,6 +12,7 @@
 #include "clpulse/timestamps.hpp"
 #include "common/enqueue_calls.hpp"
 #include "core/device_clock.hpp"
+#include "core/follower.hpp"
 #include "poller/records.hpp"
 
 namespace clpulse::core {
@@ -121,6 +122,8 @@ struct Details {
   /// Of a followed command, its wait list, until it ends.
   std::vector<CommandRef> dependencies;
   std::vector<Listener> listeners;
+  /// Of the first launch of a series, the others, until it ends.
+  std::vector<Follower> followers;
   std::size_t program_references = 0;
 
   bool ended() const { return status <= CL_COMPLETE; }

@@ -5,6 +5,7 @@
 #include "core/lifecycle.hpp"
 #include "core/model.hpp"
 #include "core/plain_enqueue.hpp"
+#include "core/series.hpp"
 #include "core/waits.hpp"
 
 namespace clpulse::core {
@@ -197,6 +198,7 @@ void Enqueue::record(Instant called, bool detailed) {
   const bool prompt = queue.profiling && (queue.device.load()->clock.trust() != Trust::trusted ||
                                           may_end_when_looked_at(call.type));
   core::follow(state, *command, prompt ? poller::Interest::timing : poller::Interest::record);
+  if (origin_ == Origin::program) begin_series(state, *this);
   engine().alert_and_unlock(state);
 }
 

@@ -50,6 +50,7 @@ struct Tables {
   /// The platform is part of the key because a released sub-device's handle can be used again.
   std::map<std::pair<cl_device_id, cl_platform_id>, Device> devices;
   std::map<const void*, DriverRecord> drivers;
+  std::vector<std::vector<Follower>> spare_followers;
   std::size_t listeners = 0;  ///< That have yet to be told.
 };
 

@@ -30,8 +30,8 @@ struct Ending {
   std::span<const CommandRef> dependencies;
 };
 
-/// Is told what the program does. While there is any observer, each of the program's commands has a
-/// record with details, and is followed to its end.
+/// Is told what the program does. While there is any observer, each of the program's commands is
+/// followed to its end, and has a record with details unless the observer does without.
 ///
 /// Thread safety: any number of threads call at once, never with the model's lock. Any function
 /// but `ended` may throw std::bad_alloc.
@@ -55,6 +55,15 @@ class Observer {
   virtual void rejected(Queue* /*queue*/, const EnqueueCall& /*call*/, cl_int /*error*/) {}
   /// On the polling thread, so it must be brief.
   virtual void ended(Command& /*command*/, const Ending& /*ending*/) {}
+
+  // An observer that is alone may launch kernels with no records, through join_series. It is then
+  // told of them by these, in place of the above.
+
+  /// They have completed. As for `ended`.
+  virtual void followers_ended(Queue& /*queue*/, std::span<const Follower> /*followers*/,
+                               std::span<const Ending> /*endings*/) {}
+  /// It has a record after all, and will come to `ended`.
+  virtual void follower_recorded(Command& /*command*/, const Follower& /*follower*/) {}
 
   virtual void user_event_created(Command& /*event*/) {}
   virtual void setting_user_event(Command& /*event*/, cl_int /*status*/) {}

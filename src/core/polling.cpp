@@ -5,6 +5,7 @@
 #include "core/callbacks.hpp"
 #include "core/critical_section.hpp"
 #include "core/model.hpp"
+#include "core/series.hpp"
 #include "core/times.hpp"
 
 namespace clpulse::core {
@@ -57,6 +58,7 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
   dependencies.swap(details->dependencies);
   listeners.swap(details->listeners);
   tables(state).listeners -= listeners.size();
+  std::vector<Follower> followers = take_followers(state, command);
   state.unlock();
   if (announce) {
     ending.dependencies = dependencies;
@@ -68,6 +70,7 @@ void Queue::observe_end(poller::Watch& watch, cl_int status, const poller::Obser
   }
   if (!listeners.empty()) reveal_end(command);
   for (const Listener& listener : listeners) listener.notify(listener.data, status);
+  if (!followers.empty()) settle_followers(command, status, std::move(followers));
 }
 
 bool Queue::does_work(const poller::Watch& watch) const {

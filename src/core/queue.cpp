@@ -23,6 +23,7 @@ std::unique_ptr<Queue> new_queue(cl_command_queue handle, cl_context context, De
   auto queue = std::make_unique<Queue>(handle, *driver_of(context).driver, device);
   queue->ordered = true;
   queue->driver.prepare(*queue);
+  queue->plain = queue->passes_workarounds;
   return queue;
 }
 

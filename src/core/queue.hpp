@@ -32,6 +32,8 @@ class Queue final : public poller::Track {
   unsigned number = 0;
   std::atomic<bool> ordered = false;
   std::atomic<bool> profiling = false;
+  /// Its commands may take the short way of plain_enqueue.hpp.
+  std::atomic<bool> plain = true;
   /// Only the observers asked for profiling: the program cannot read timestamps.
   std::atomic<bool> hides_profiling = false;
   /// The program's property list, with its terminator, if the driver was given another.
@@ -43,7 +45,7 @@ class Queue final : public poller::Track {
   // What workarounds may set in Driver::prepare.
 
   /// A command that neither blocks nor waits for anything may go past the workarounds.
-  std::atomic<bool> plain = true;
+  bool passes_workarounds = true;
   bool serialized = false;
   /// Whether a callback's registration asks for the command's status.
   bool asks_at_registration = false;
@@ -62,6 +64,8 @@ class Queue final : public poller::Track {
   /// The newest position that the program has flushed.
   std::atomic<Position> flushed = Position::none;
   std::atomic<bool> has_upstream = false;
+  /// The last launch of a series that others may still join. To clear it ends the series.
+  mutable std::atomic<Position> series_last = Position::none;
   /// The program polls this queue's events without flushing it.
   std::atomic<bool> flush_next_event = false;
 
@@ -103,6 +107,8 @@ class Queue final : public poller::Track {
     Position position{};
     cl_ulong ended = 0;
   } last_timed;
+  /// The first launch of the newest series, until it ends.
+  Command* series_first = nullptr;
   EndBounds end_bounds;
   Position flushed_for_polls{};
 

@@ -149,6 +149,21 @@ Ending time_end(Command& command, const poller::ObservedEnd& end) {
   return {CL_COMPLETE, times, offset};
 }
 
+bool time_like_previous(Queue& queue, cl_event event, const Ending& previous, Ending& ending) {
+  const Timestamps& before = *previous.times;
+  const std::optional<Timestamps> raw = read_times(event);
+  if (before.source != TimeSource::driver || !healthy(raw) || raw->queued <= before.queued ||
+      raw->started < before.ended || raw->ended >= before.ended + kLeastLateness) {
+    return false;
+  }
+  const std::int64_t ended_on_host = static_cast<std::int64_t>(raw->ended) - previous.clock_offset;
+  queue.timeline.ended = raw->ended;
+  queue.timeline.ended_on_host = ended_on_host;
+  queue.timeline.raw = raw;
+  ending = {CL_COMPLETE, raw, previous.clock_offset};
+  return true;
+}
+
 Timestamps times_of(Command& command) {
   Details* details = command.details();
   if (details == nullptr &&

@@ -9,6 +9,10 @@ namespace clpulse::core {
 /// For the polling thread, as it sees a command with details complete.
 Ending time_end(Command& command, const poller::ObservedEnd& end);
 
+/// A shortcut for the next launch of an in-order queue. False unless its times, like those before,
+/// plainly need no repair. A command that failed has none.
+bool time_like_previous(Queue& queue, cl_event event, const Ending& previous, Ending& ending);
+
 /// The times of a complete command. They are the same at every call. It may wait for the poller.
 /// Throws std::bad_alloc.
 Timestamps times_of(Command& command);

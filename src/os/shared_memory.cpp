@@ -54,8 +54,9 @@ void* map_memory(int descriptor, std::size_t size) {
       (fstat(descriptor, &status) != 0 || static_cast<std::size_t>(status.st_size) != size)) {
     return nullptr;
   }
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                      descriptor >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, descriptor, 0);
+  const int kind = descriptor >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+  // All pages at once cost far less than a fault for each.
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, kind | MAP_POPULATE, descriptor, 0);
   return memory != MAP_FAILED ? memory : nullptr;
 }
 

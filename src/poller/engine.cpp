@@ -131,7 +131,8 @@ bool Engine::drain(Locked& state, const Scope& scope) {
 void Engine::catch_up(Locked& state, Track& track, Position through) {
   // With one core nothing is gained by leaving them for later, and their records would go cold.
   static const std::uint64_t most_unseen = os::usable_cores() > 1 ? 4096 : 192;
-  if (track.size <= most_unseen || this_thread().is_ours) return;
+  // One record may stand for many commands, unless a callback or a wait needs it.
+  if ((track.size <= most_unseen && track.eager != 0) || this_thread().is_ours) return;
   const Watch* oldest = (track.pending.empty() ? track.hot : track.pending).front();
   if (oldest == nullptr || static_cast<std::uint64_t>(oldest->position) + most_unseen >
                                static_cast<std::uint64_t>(through)) {

@@ -16,6 +16,11 @@ constexpr Duration kFlushDelay = std::chrono::microseconds(200);
 
 bool is_exact(const Watch* watch) { return watch->placement == Placement::exact; }
 
+bool is_nearer_front(const Watch& watch) {
+  const auto place = [](const Watch* one) { return static_cast<std::uint64_t>(one->position); };
+  return 2 * place(&watch) < place(watch.track.pending.front()) + place(watch.track.pending.back());
+}
+
 void put_in_order(Watch& watch) {
   Track& track = watch.track;
   Watch* ahead = track.pending.back();
@@ -28,7 +33,11 @@ void put_in_order(Watch& watch) {
            watch.position <= other->position;
   };
   track.inserted_ahead = track.inserted_ahead || follows(ahead);
-  if (!track.order_uncertain && follows(ahead) && follows(track.pending.front())) ahead = nullptr;
+  if (!track.order_uncertain && follows(ahead) && is_nearer_front(watch)) {
+    ahead = nullptr;
+    for (Watch* other = track.pending.front(); !follows(other); other = track.pending.after(*other))
+      ahead = other;
+  }
   while (follows(ahead)) ahead = track.pending.before(*ahead);
   if (ahead != nullptr) {
     track.order_uncertain = track.order_uncertain || !is_exact(ahead);

@@ -5,6 +5,7 @@ clpulse_add_part(report STATIC advice.cpp csv.cpp durations.cpp file_name.cpp id
 target_link_libraries(clpulse_report PUBLIC clpulse_os)
 
 # The observer that writes the journal.
-clpulse_add_part(recorder STATIC allocations.cpp builds.cpp call_times.cpp host_calls.cpp
-  journal_writer.cpp launches.cpp queue_history.cpp ranges.cpp recorder.cpp transfers.cpp)
+clpulse_add_part(recorder STATIC allocations.cpp builds.cpp call_times.cpp followers.cpp
+  host_calls.cpp journal_writer.cpp launches.cpp queue_history.cpp ranges.cpp recorder.cpp
+  transfers.cpp)
 target_link_libraries(clpulse_recorder PUBLIC clpulse_core clpulse_report)

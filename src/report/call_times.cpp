@@ -32,26 +32,30 @@ void time_calls(cl_icd_dispatch& table) {
 
 void count_as_waiting(Nanoseconds time) { thread_waiting += time; }
 
-[[gnu::noinline]] CallTimer::CallTimer(std::string_view name, std::atomic<unsigned>& number)
-    : name_(name) {
+void count_call_since(Instant began, std::string_view name, std::atomic<unsigned>& number,
+                      Nanoseconds waiting) {
   Counters* all = times_calls ? counters() : nullptr;
   if (all == nullptr) return;
+  const Nanoseconds length = (steady_now() - began).count();
   if (unsigned none = 0; number.load(std::memory_order_relaxed) == 0)
     number.compare_exchange_strong(none, ++numbers_given);
   const unsigned own = number.load(std::memory_order_relaxed);
   if (own >= all->calls.size()) return;
-  call_ = &all->calls[own];
+  Counters::Call& call = all->calls[own];
+  if (call.count.fetch_add(1, std::memory_order_relaxed) == 0) call.name.assign(name);
+  if (waiting != 0) call.waiting.fetch_add(waiting, std::memory_order_relaxed);
+  call.total.fetch_add(length, std::memory_order_release);
+}
+
+[[gnu::noinline]] CallTimer::CallTimer(std::string_view name, std::atomic<unsigned>& number)
+    : name_(name), number_(number) {
+  if (!times_calls) return;
   waiting_before_ = thread_waiting;
-  began_ = nanoseconds(steady_now());
+  began_ = steady_now();
 }
 
 [[gnu::noinline]] CallTimer::~CallTimer() {
-  if (call_ == nullptr) return;
-  const Nanoseconds length = nanoseconds(steady_now()) - began_;
-  if (call_->count.fetch_add(1, std::memory_order_relaxed) == 0) call_->name.assign(name_);
-  if (thread_waiting != waiting_before_)
-    call_->waiting.fetch_add(thread_waiting - waiting_before_, std::memory_order_relaxed);
-  call_->total.fetch_add(length, std::memory_order_release);
+  if (times_calls) count_call_since(began_, name_, number_, thread_waiting - waiting_before_);
 }
 
 }  // namespace clpulse::report

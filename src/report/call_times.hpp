@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/constant_text.hpp"
+#include "os/clock.hpp"
 #include "report/journal.hpp"
 
 namespace clpulse::report {
@@ -16,19 +17,22 @@ void time_calls(cl_icd_dispatch& table);
 /// The call that this thread is in has spent that long waiting for commands.
 void count_as_waiting(Nanoseconds time);
 
-/// Counts its life toward a function.
+/// Counts the time until now toward a function. `number` is the function's own, and zero at first.
+void count_call_since(Instant began, std::string_view name, std::atomic<unsigned>& number,
+                      Nanoseconds waiting = 0);
+
+/// The same for its life.
 class CallTimer {
  public:
-  /// `number` is the function's own, and zero at first.
   CallTimer(std::string_view name, std::atomic<unsigned>& number);
   CallTimer(const CallTimer&) = delete;
   CallTimer& operator=(const CallTimer&) = delete;
   ~CallTimer();
 
  private:
-  Counters::Call* call_ = nullptr;
   std::string_view name_;
-  Nanoseconds began_ = 0;
+  std::atomic<unsigned>& number_;
+  Instant began_;
   Nanoseconds waiting_before_ = 0;
 };
 

@@ -65,7 +65,7 @@ void post_creation(cl_context context, cl_mem object, std::string_view kind, Ins
           error != CL_INVALID_CONTEXT ? core::first_device_of(context) : nullptr) {
     command.device = &label_of(*device).label;
   }
-  assign_range(command);
+  std::tie(command.range, command.range_number) = current_range();
   wait_if_behind();
   post(command);
 } catch (const std::bad_alloc&) {

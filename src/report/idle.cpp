@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <utility>
 
 namespace clpulse::report {
@@ -9,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMostGaps = 8192;
 constexpr std::size_t kMostCompactGaps = 16;
+constexpr std::size_t kFewestRecentGaps = 1024;
 
 }  // namespace
 
@@ -45,6 +47,7 @@ void IdleTime::add_busy(const Command& command) {
 
 void IdleTime::add_busy(Nanoseconds started, Nanoseconds ended, const CauseEnds& cause_ends) {
   if (!std::exchange(any_, true)) first_ = last_ = started;
+  in_order_ = started >= last_ ? in_order_ + 1 : 0;
   if (started > last_) {
     gaps_.push_back({last_, started, cause_ends});
   } else if (ended < first_) {
@@ -56,6 +59,18 @@ void IdleTime::add_busy(Nanoseconds started, Nanoseconds ended, const CauseEnds&
   first_ = std::min(first_, started);
   last_ = std::max(last_, ended);
   if (gaps_.size() >= kMostGaps) merge_oldest(kMostGaps / 4);
+  if (in_order_ >= kMostGaps && in_order_ % kFewestRecentGaps == 0) merge_less_recent();
+}
+
+// Where nothing has come late for so long, gaps are merged while they are still in the cache.
+void IdleTime::merge_less_recent() {
+  if (gaps_.size() < 2 * kFewestRecentGaps) return;
+  const auto end = gaps_.end() - kFewestRecentGaps;
+  const auto begin = end - kFewestRecentGaps;
+  IdleCauses sums;
+  for (const Gap& gap : std::span(begin, end)) add_causes(sums, gap);
+  *begin = {begin->from, (end - 1)->to, sums};
+  gaps_.erase(begin + 1, end);
 }
 
 void IdleTime::fill_gaps(Nanoseconds started, Nanoseconds ended, const CauseEnds& cause_ends) {
@@ -72,8 +87,9 @@ void IdleTime::fill_gaps(Nanoseconds started, Nanoseconds ended, const CauseEnds
 
 void IdleTime::merge_oldest(std::size_t pairs) {
   for (std::size_t i = 0; i < pairs; ++i) {
-    IdleCauses sums = causes_of(gaps_[2 * i]);
-    sums += causes_of(gaps_[2 * i + 1]);
+    IdleCauses sums;
+    add_causes(sums, gaps_[2 * i]);
+    add_causes(sums, gaps_[2 * i + 1]);
     gaps_[i] = {gaps_[2 * i].from, gaps_[2 * i + 1].to, sums};
   }
   const auto merged = gaps_.begin() + static_cast<std::ptrdiff_t>(pairs);
@@ -86,22 +102,22 @@ void IdleTime::compact() {
 }
 
 // Each moment goes to the first cause, in their order, that still held.
-IdleCauses IdleTime::causes_of(const Gap& gap) const {
-  if (const auto* sums = std::get_if<IdleCauses>(&gap.causes)) return *sums;
+void IdleTime::add_causes(IdleCauses& sums, const Gap& gap) const {
+  if (const auto* merged = std::get_if<IdleCauses>(&gap.causes)) return void(sums += *merged);
   const auto& ends = std::get<CauseEnds>(gap.causes);
-  IdleCauses causes;
-  Nanoseconds reached = gap.from;
+  Nanoseconds from = gap.from;
+  const Nanoseconds to = gap.to;
+  if (builds_ != nullptr && builds_->last_ > from) {
+    const Nanoseconds building = builds_->busy_within(from, std::clamp(ends.front(), from, to));
+    sums[IdleCause::host] -= building;
+    sums[IdleCause::build] += building;
+  }
   for (std::size_t i = 0; i < ends.size(); ++i) {
-    causes.times[i] = std::clamp(ends[i], reached, gap.to) - reached;
-    reached += causes.times[i];
+    if (ends[i] <= from) continue;
+    const Nanoseconds reached = std::min(ends[i], to);
+    sums.times[i] += reached - std::exchange(from, reached);
   }
-  causes[IdleCause::driver] = gap.to - reached;
-  if (builds_ != nullptr) {
-    const Nanoseconds building = builds_->busy_within(gap.from, gap.from + causes[IdleCause::host]);
-    causes[IdleCause::host] -= building;
-    causes[IdleCause::build] += building;
-  }
-  return causes;
+  sums[IdleCause::driver] += to - from;
 }
 
 Nanoseconds IdleTime::busy_within(Nanoseconds from, Nanoseconds to) const {
@@ -120,7 +136,7 @@ Nanoseconds IdleTime::busy_within(Nanoseconds from, Nanoseconds to) const {
 
 IdleCauses IdleTime::causes() const {
   IdleCauses sums;
-  for (const Gap& gap : gaps_) sums += causes_of(gap);
+  for (const Gap& gap : gaps_) add_causes(sums, gap);
   return sums;
 }
 

@@ -23,7 +23,7 @@ struct IdleCauses {
 /// overlap and come in any order.
 ///
 /// Memory is bounded, since old gaps are merged. The totals stay exact unless a command arrives
-/// thousands of commands late; it then takes its share of the merged gaps that it partly covers.
+/// over a thousand commands late; it then takes its share of the merged gaps that it partly covers.
 ///
 /// Thread safety: none.
 class IdleTime {
@@ -57,11 +57,13 @@ class IdleTime {
   void add_busy(Nanoseconds started, Nanoseconds ended, const CauseEnds& cause_ends);
   void fill_gaps(Nanoseconds started, Nanoseconds ended, const CauseEnds& cause_ends);
   void merge_oldest(std::size_t pairs);
-  IdleCauses causes_of(const Gap& gap) const;
+  void merge_less_recent();
+  void add_causes(IdleCauses& sums, const Gap& gap) const;
   Nanoseconds busy_within(Nanoseconds from, Nanoseconds to) const;
 
   const IdleTime* builds_ = nullptr;
   bool any_ = false;
+  std::size_t in_order_ = 0;  ///< How many commands in a row began after all before them.
   Nanoseconds first_ = 0;
   Nanoseconds last_ = 0;
   CauseEnds first_cause_ends_{};

@@ -17,6 +17,7 @@ enum class RecordType : std::uint32_t {
   text,      ///< Its address, and then its letters.
   device,    ///< The address of a DeviceLabel, its number, and then its name.
   command,   ///< A Command, and then any ids of its Arrows, its own first.
+  repeats,   ///< A CommandTimes for each further command like the last one, with no arrows.
   span,      ///< A HostSpan, and the same.
   released,  ///< An id that no later arrow will lead from.
   unseen,    ///< A sentence for RunFacts::unseen.

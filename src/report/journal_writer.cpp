@@ -25,8 +25,9 @@ constexpr std::size_t kMostChunksWhenStalled = 1024;
 
 std::atomic<const Options*> wanted = nullptr;
 
-std::string_view bytes_of_ids(std::span<const std::uint64_t> ids) {
-  return {reinterpret_cast<const char*>(ids.data()), ids.size_bytes()};
+template <typename Plain>
+std::string_view bytes_of_all(std::span<const Plain> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
 class Writer {
@@ -36,7 +37,7 @@ class Writer {
     open(state);
   }
 
-  void post(const Command& command, const Arrows& arrows) {
+  void post(const Command& command, const Arrows& arrows, std::span<const CommandTimes> repeats) {
     auto state = state_.lock();
     if (!admit(state)) return;
     for (const std::string_view text : {command.kind, command.kernel, command.range})
@@ -46,7 +47,8 @@ class Writer {
       known_slot(state, device) = device;
     }
     put(state, RecordType::command, bytes_of(command), bytes_of(arrows.own),
-        bytes_of_ids(arrows.waits_for));
+        bytes_of_all(arrows.waits_for));
+    if (!repeats.empty()) put(state, RecordType::repeats, bytes_of_all(repeats));
   }
 
   void post(const HostSpan& span, const Arrows& arrows) {
@@ -54,7 +56,7 @@ class Writer {
     if (!admit(state)) return;
     for (const std::string_view text : {span.name, span.kernels}) define(state, text);
     put(state, RecordType::span, bytes_of(span), bytes_of(arrows.own),
-        bytes_of_ids(arrows.waits_for));
+        bytes_of_all(arrows.waits_for));
   }
 
   void post(RecordType type, std::string_view content) {
@@ -243,7 +245,14 @@ bool is_recording() { return wanted != nullptr; }
 
 Counters* counters() { return writer().counters.load(std::memory_order_acquire); }
 
-void post(const Command& command, const Arrows& arrows) noexcept { post_or_warn(command, arrows); }
+void count_enqueue() {
+  if (Counters* all = counters()) all->enqueued.fetch_add(1, std::memory_order_relaxed);
+}
+
+void post(const Command& command, const Arrows& arrows,
+          std::span<const CommandTimes> repeats) noexcept {
+  post_or_warn(command, arrows, repeats);
+}
 
 void post(const HostSpan& span, const Arrows& arrows) noexcept { post_or_warn(span, arrows); }
 
@@ -257,8 +266,10 @@ HostSpan span_since(Instant started, Activity activity, std::string_view name) {
   return {activity, os::thread_id(), name, nanoseconds(started), nanoseconds(steady_now())};
 }
 
+bool is_far_behind() { return writer().far_behind.load(std::memory_order_relaxed); }
+
 void wait_if_behind() {
-  if (writer().far_behind.load(std::memory_order_relaxed)) writer().catch_up();
+  if (is_far_behind()) writer().catch_up();
 }
 
 void close_reports() { writer().close(); }

@@ -16,8 +16,12 @@ void open_reports(const Options& options);
 bool is_recording();
 /// Null until this process has claimed its files.
 Counters* counters();
+/// So that the summary can say how many commands never had a row.
+void count_enqueue();
 
-void post(const Command& command, const Arrows& arrows = {}) noexcept;
+/// `repeats` are further commands that differ from it only in their times.
+void post(const Command& command, const Arrows& arrows = {},
+          std::span<const CommandTimes> repeats = {}) noexcept;
 void post(const HostSpan& span, const Arrows& arrows = {}) noexcept;
 void post_release(std::uint64_t arrow_id) noexcept;
 void post_unseen(std::string_view sentence) noexcept;
@@ -25,7 +29,8 @@ void post_unseen(std::string_view sentence) noexcept;
 /// What this thread has done from `started` until now.
 HostSpan span_since(Instant started, Activity activity, std::string_view name);
 
-/// Waits, briefly at most, if the renderer has fallen far behind.
+/// Whether the renderer is. The next function then waits for it, briefly at most.
+bool is_far_behind();
 void wait_if_behind();
 
 /// Waits until the files are complete, and prints the summary. Later records are dropped.

@@ -16,6 +16,9 @@ struct LabelledDevice : core::Note {
 };
 
 const LabelledDevice& label_of(core::Device& device);
+/// Returns the end of the device's work before that.
+Nanoseconds note_busy(core::Device& device, Nanoseconds until);
+Sizes sizes_of(cl_uint dimensions, const std::size_t* given);
 /// The one copy of that text.
 std::string_view lasting_text(std::string text);
 
@@ -23,6 +26,9 @@ std::string_view lasting_text(std::string text);
 /// was `accepted`, also whether it is the first of its kind on that device since the kernel's
 /// program was built.
 void identify_launch(Command& command, cl_kernel kernel, bool accepted);
+/// The kernel's name if this thread has lately made the same launch, and otherwise empty. It asks
+/// the driver nothing.
+std::string_view name_if_repeated(cl_kernel kernel, const DeviceLabel* device, const Sizes& local);
 void forget_launches_of(cl_program program);
 /// A kernel is about to be released, and its handle may come to mean another.
 void note_kernel_release();

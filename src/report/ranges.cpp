@@ -86,13 +86,12 @@ const clpulse_range_service& range_service() {
   return kService;
 }
 
-void assign_range(Command& command) {
-  if (!any_range.load(std::memory_order_relaxed)) return;
+std::pair<std::string_view, unsigned> current_range() {
+  if (!any_range.load(std::memory_order_relaxed)) return {};
   const auto ranges = lock_ranges();
-  if (const auto* range = innermost(*ranges, os::thread_id())) {
-    command.range = range->second.path;
-    command.range_number = static_cast<unsigned>(range->first);
-  }
+  const auto* range = innermost(*ranges, os::thread_id());
+  if (range == nullptr) return {};
+  return {range->second.path, static_cast<unsigned>(range->first)};
 }
 
 void end_open_ranges() {

@@ -8,8 +8,8 @@ namespace clpulse::report {
 
 const clpulse_range_service& range_service();
 
-/// Puts the command in the calling thread's innermost range, if there is one.
-void assign_range(Command& command);
+/// The calling thread's innermost range and its number, as a Command has them. Empty if none.
+std::pair<std::string_view, unsigned> current_range();
 /// Gives those that are still open a span until now.
 void end_open_ranges();
 

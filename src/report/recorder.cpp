@@ -9,6 +9,8 @@
 #include "core/model.hpp"
 #include "report/builds.hpp"
 #include "report/call_times.hpp"
+#include "report/command_times.hpp"
+#include "report/followers.hpp"
 #include "report/host_calls.hpp"
 #include "report/journal_writer.hpp"
 #include "report/launches.hpp"
@@ -18,9 +20,6 @@
 
 namespace clpulse::report {
 namespace {
-
-// A device's times on the host's clock may be this far out.
-constexpr Nanoseconds kClockTolerance = 20'000;
 
 // A command's row, but for its times.
 struct Row final : core::Note {
@@ -48,11 +47,6 @@ struct Row final : core::Note {
 };
 static_assert(sizeof(Row) <= poller::Slabs::kLargest);
 
-Sizes sizes_of(cl_uint dimensions, const std::size_t* given) {
-  if (given == nullptr || dimensions == 0 || dimensions > std::tuple_size_v<Sizes>) return {};
-  return {given[0], dimensions > 1 ? given[1] : 0, dimensions > 2 ? given[2] : 0};
-}
-
 void describe(Command& command, core::Queue* queue, const EnqueueCall& call, cl_int error) {
   const Operands operands = call.operands();
   const Transfer transfer = transfer_of(call.type, operands, error == CL_SUCCESS);
@@ -62,7 +56,7 @@ void describe(Command& command, core::Queue* queue, const EnqueueCall& call, cl_
   command.bytes = transfer.bytes;
   command.phase = transfer.phase;
   command.blocking = call.asked.blocking != CL_FALSE;
-  assign_range(command);
+  std::tie(command.range, command.range_number) = current_range();
   if (queue != nullptr) {
     const LabelledDevice& device = label_of(*queue->device);
     command.device = &device.label;
@@ -94,6 +88,7 @@ class Recorder final : public core::Observer {
     hook_host_calls(table);
     hook_builds(table);
     if (options_.summary) time_calls(table);
+    hook_launches(table);
     open_reports(options_);
   }
 
@@ -108,7 +103,7 @@ class Recorder final : public core::Observer {
     row.blocked = command.queue().blockers.any();
     if (!is_marker(call.type))
       row.command.waited = std::exchange(history_of(command.queue())->waited, 0);
-    if (Counters* all = counters()) all->enqueued.fetch_add(1, std::memory_order_relaxed);
+    count_enqueue();
   }
 
   void rejected(core::Queue* queue, const EnqueueCall& call, cl_int error) override {
@@ -122,20 +117,12 @@ class Recorder final : public core::Observer {
     Command command = row.command;
     command.status = ending.status;
     if (ending.times) {
-      const auto on_host = [&](cl_ulong time) {
-        return static_cast<Nanoseconds>(time) - ending.clock_offset;
-      };
-      command.queued = on_host(ending.times->queued);
-      command.submitted = on_host(ending.times->submitted);
-      command.started = on_host(ending.times->started);
-      command.ended = on_host(ending.times->ended);
+      on_hosts_clock(ending, command.ready).copy_to(command);
       command.source = ending.times->source;
-      std::atomic<Nanoseconds>& device_busy = label_of(*ended.queue().device).busy_until;
-      const Nanoseconds busy_until = device_busy.load(std::memory_order_relaxed);
+      const Nanoseconds busy_until = note_busy(*ended.queue().device, command.ended);
       if (command.first_launch) {
         command.compile_wait = compile_wait_of(command, *ended.details(), row.blocked, busy_until);
       }
-      device_busy.store(std::max(busy_until, command.ended), std::memory_order_relaxed);
       explain_start(command, ended, ending.dependencies);
       row.unblocked.store(command.ready.unblocked, std::memory_order_relaxed);
       row.ended.store(command.ended, std::memory_order_relaxed);
@@ -149,6 +136,15 @@ class Recorder final : public core::Observer {
     if (command.first_launch) core::renew_exit_handler();
   } catch (const std::bad_alloc&) {
     warn_of_lost_row();
+  }
+
+  void followers_ended(core::Queue& queue, std::span<const core::Follower> launches,
+                       std::span<const core::Ending> endings) override {
+    post_followers(queue, slot, launches, endings);
+  }
+
+  void follower_recorded(core::Command& command, const core::Follower& launch) override {
+    add_row(command, false).command = command_of(command.queue(), launch);
   }
 
   void user_event_created(core::Command& event) override { add_row(event, true); }
@@ -170,10 +166,9 @@ class Recorder final : public core::Observer {
     const HostSpan span = span_since(wait.began, Activity::wait, wait.name);
     count_as_waiting(span.ended - span.started);
     if (tracing()) post(span);
-    if (wait.whole_queue != nullptr) history_of(*wait.whole_queue)->waited = span.ended;
+    if (wait.whole_queue != nullptr) note_wait(*wait.whole_queue, span.ended);
     for (const core::CommandRef& command : wait.commands) {
-      if (command->position == command->queue().newest)
-        history_of(command->queue())->waited = span.ended;
+      if (command->position == command->queue().newest) note_wait(command->queue(), span.ended);
     }
   }
 
@@ -194,6 +189,8 @@ class Recorder final : public core::Observer {
             const core::Details* details = command.details();
             if (details == nullptr || !details->announced || details->ended()) return;
             unfinished.emplace_back(row_of(command)->command).status = command.status;
+            for (const core::Follower& launch : details->followers)
+              unfinished.push_back(command_of(command.queue(), launch));
           });
     }
     state.unlock();
@@ -238,9 +235,14 @@ class Recorder final : public core::Observer {
     }
     if (queue.ordered || record.details()->type == CL_COMMAND_BARRIER) history->inherited = ready;
     ready.flushed = history->take_flush_of(record.position, queue.ordered);
-    if (command.blocking || ready.flushed > command.started + kClockTolerance) ready.flushed = 0;
-    if (ready.unblocked < ready.enqueued) ready.unblocked = 0;
-    if (ready.dependencies_ended < ready.enqueued) ready.dependencies_ended = 0;
+    if (command.blocking) ready.flushed = 0;
+    drop_idle_causes(ready, command.started);
+  }
+
+  // The next launch is to note the wait, and so needs a record.
+  void note_wait(const core::Queue& queue, Nanoseconds ended) const {
+    history_of(queue)->waited = ended;
+    queue.series_last.store(core::Position::none, std::memory_order_relaxed);
   }
 
   // Ends are otherwise seen a few milliseconds late, and a program that crashes just after a wait

@@ -100,6 +100,23 @@ struct Command {
   std::string_view name() const { return kernel.empty() ? kind : kernel; }
 };
 
+/// What differs between the commands of a run of like launches.
+struct CommandTimes {
+  Nanoseconds queued;
+  Nanoseconds submitted;
+  Nanoseconds started;
+  Nanoseconds ended;
+  Readiness ready;
+
+  void copy_to(Command& command) const {
+    command.queued = queued;
+    command.submitted = submitted;
+    command.started = started;
+    command.ended = ended;
+    command.ready = ready;
+  }
+};
+
 enum class Activity : std::uint8_t { build, wait, callback, upload, user_event, range };
 
 /// Something that a host thread did.

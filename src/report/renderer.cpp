@@ -100,13 +100,18 @@ void Renderer::render(RecordType type, std::string_view record) try {
       return;
     }
     case RecordType::command: {
-      auto command = take<Command>(record);
+      Command& command = latest_ = take<Command>(record);
       for (std::string_view* text : {&command.kind, &command.kernel, &command.range})
         *text = own_text(*text);
       if (command.device != nullptr) command.device = &devices_[command.device];
       if (command.ready.enqueued != 0) ++commands_;
       return reports_.add(command, arrows_in(record));
     }
+    case RecordType::repeats:
+      repeats_.resize(record.size() / sizeof(CommandTimes));
+      record.copy(reinterpret_cast<char*>(repeats_.data()), std::span(repeats_).size_bytes());
+      commands_ += repeats_.size();
+      return reports_.add_repeats(latest_, repeats_);
     case RecordType::span: {
       auto span = take<HostSpan>(record);
       for (std::string_view* text : {&span.name, &span.kernels}) *text = own_text(*text);

@@ -39,6 +39,8 @@ class Renderer {
   RunFacts facts_;
   std::vector<char> buffer_;
   std::size_t buffered_ = 0;
+  Command latest_;
+  std::vector<CommandTimes> repeats_;
   std::vector<std::uint64_t> waits_for_;
   /// By their addresses in the writer.
   std::unordered_map<const void*, std::string> texts_;

@@ -35,6 +35,20 @@ Reports::Reports(ProcessLabel process, bool prints_summary, Outputs outputs)
 void Reports::add(const Command& command, const Arrows& arrows) {
   if (summary_) summary_->add(command);
   summary_changed_ = true;
+  write(command, arrows);
+}
+
+void Reports::add_repeats(Command launch, std::span<const CommandTimes> repeats) {
+  if (summary_) summary_->add_repeats(launch, repeats);
+  summary_changed_ = true;
+  if (!timeline_ && csv_ == nullptr) return;
+  for (const CommandTimes& times : repeats) {
+    times.copy_to(launch);
+    write(launch, {});
+  }
+}
+
+void Reports::write(const Command& command, const Arrows& arrows) {
   if (timeline_) timeline_->add(command, arrows);
   if (csv_ == nullptr || csv_->failed()) return;
   put_row(rows_, process_, command);

@@ -21,6 +21,8 @@ class Reports {
   Reports(ProcessLabel process, bool prints_summary, Outputs outputs);
 
   void add(const Command& command, const Arrows& arrows);
+  /// More of the launch that was added last.
+  void add_repeats(Command launch, std::span<const CommandTimes> repeats);
   void add(const HostSpan& span, const Arrows& arrows);
   /// No later arrow leads from this id.
   void release(std::uint64_t id);
@@ -34,6 +36,7 @@ class Reports {
   std::string close(RunFacts facts);
 
  private:
+  void write(const Command& command, const Arrows& arrows);
   void flush_rows();
   void write_summary_csv();
 

@@ -32,6 +32,28 @@ void Summary::add(const Command& command, const ProcessLabel* process) {
       .add_busy(command.started, command.ended);
 }
 
+void Summary::add_repeats(Command launch, std::span<const CommandTimes> repeats) {
+  if (repeats.empty()) return;
+  DeviceUse& device = processes_[nullptr].devices[launch.device];
+  const auto between = repeats.first(repeats.size() - 1);
+  Nanoseconds total = 0;
+  for (const CommandTimes& times : between) {
+    times.copy_to(launch);
+    tallies_.add(launch);
+    device.all.add_busy(launch);
+    device.computing.add_busy(launch.started, launch.ended);
+    total += launch.duration();
+  }
+  habits_.launches += between.size();
+  if (!launch.range.empty()) {
+    RangeTotal& range = ranges_[launch.range];
+    range.commands += between.size();
+    range.phases[static_cast<std::size_t>(launch.phase)] += total;
+  }
+  repeats.back().copy_to(launch);
+  add(launch);
+}
+
 void Summary::add(const HostSpan& span) {
   const Nanoseconds length = span.ended - span.started;
   if (span.activity == Activity::callback) {

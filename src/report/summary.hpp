@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "report/idle.hpp"
@@ -68,6 +69,8 @@ struct RunFacts {
 class Summary {
  public:
   void add(const Command& command, const ProcessLabel* process = nullptr);
+  /// More of this process's timed launch that was added last, with no wait between them.
+  void add_repeats(Command launch, std::span<const CommandTimes> repeats);
   void add(const HostSpan& span);
   /// Frees most of the memory of the processes so far, for when they have no more commands.
   void compact();

@@ -11,7 +11,7 @@ class LaunchLock final : public core::Workaround {
   using Workaround::Workaround;
 
   void prepare(core::Queue& queue) override {
-    queue.plain = false;
+    queue.passes_workarounds = false;
     Workaround::prepare(queue);
   }
 

@@ -13,7 +13,7 @@ class SeparateBatches final : public core::Workaround {
   using Workaround::Workaround;
 
   void prepare(core::Queue& queue) override {
-    queue.plain = false;
+    queue.passes_workarounds = false;
     queue.never_overtakes = true;
     Workaround::prepare(queue);
   }

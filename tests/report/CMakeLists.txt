@@ -7,7 +7,7 @@ set_target_properties(report_subject PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 clpulse_test_program(report_tests SOURCES arithmetic_test.cpp explaining_test.cpp files_test.cpp
   recording_test.cpp saved_test.cpp summary_test.cpp
   LIBRARIES clpulse_report clpulse_sheet nlohmann_json::nlohmann_json)
-add_dependencies(report_tests clpulse_cli layer_strict_driver report_subject)
+add_dependencies(report_tests check_faulty_driver clpulse_cli layer_strict_driver report_subject)
 target_compile_definitions(report_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}"
   CLPULSE_STRICT_DRIVER="$<TARGET_FILE:layer_strict_driver>")
 clpulse_test(report report_tests)

@@ -58,6 +58,31 @@ TEST_CASE("idle time survives the merging of old gaps") {
   CHECK(idle.total() == 3L * 999);
 }
 
+TEST_CASE("a run of like launches adds up as they do one by one") {
+  report::Command launch = launch_of("blur", 1000, 1500);
+  launch.range = "frame";
+  std::vector<report::CommandTimes> repeats;
+  for (Nanoseconds turn = 1; turn < 20'000; ++turn) {
+    const Nanoseconds started = 2000 * turn;
+    repeats.push_back({0, 0, started, started + turn % 900, {.enqueued = started - turn % 700}});
+  }
+  report::Summary together;
+  report::Summary singly;
+  for (report::Summary* summary : {&together, &singly}) summary->add(launch);
+  together.add_repeats(launch, repeats);
+  Nanoseconds busy = launch.duration();
+  Nanoseconds late = 0;
+  for (const report::CommandTimes& times : repeats) {
+    late += std::max<Nanoseconds>(times.ready.enqueued - launch.ended, 0);
+    times.copy_to(launch);
+    singly.add(launch);
+    busy += launch.duration();
+  }
+  CHECK(summary_text(together, "") == summary_text(singly, ""));
+  CHECK(together.totals().busy == busy);
+  CHECK(together.totals().idle[report::IdleCause::host] == late);
+}
+
 TEST_CASE("the summary keeps compilation out of a kernel's time") {
   constexpr Nanoseconds kMillisecond = 1'000'000;
   const TimeSource source = GENERATE(TimeSource::driver, TimeSource::host);

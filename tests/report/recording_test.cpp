@@ -1,4 +1,6 @@
 // What the reports say of programs whose work is known.
+#include <csignal>
+
 #include "made_up.hpp"
 
 namespace clpulse::test {
@@ -90,6 +92,42 @@ TEST_CASE_METHOD(Reported, "known launches, bytes and durations are reported") {
   CHECK(number(nap, "started_ns") <= printed(result, "nap_began") + kMs);
   CHECK(number(nap, "ended_ns") >= printed(result, "nap_ended") - kMs);
   CHECK(number(nap, "ended_ns") <= named(events(), "X", "clFinish").back().ended + kMs);
+}
+
+TEST_CASE_METHOD(Reported, "each launch of a long burst has its own row, in order") {
+  const Captured result = succeed(with_reports({kSubject, "bursts"}));
+  const Rows rows = read_csv(csv);
+  const Rows launches = where(rows, {{"kernel", "add_one"}, {"status", "complete"}});
+  REQUIRE(launches.size() == 3000);
+  std::size_t misplaced = 0;
+  for (std::size_t turn = 0; turn < launches.size(); ++turn) {
+    const Row& row = launches[turn];
+    if (row.at("global_size") != std::to_string(16 * (1 + turn / 7 % 5)) ||
+        row.at("range") != (turn % 500 == 499 ? "rare" : "") ||
+        (turn != 0 && number(row, "started_ns") < number(launches[turn - 1], "ended_ns"))) {
+      ++misplaced;
+    }
+  }
+  CHECK(misplaced == 0);
+  only(rows, {{"kernel", "add_one"}, {"status", "CL_INVALID_WORK_GROUP_SIZE"}});
+  const Row total = only(read_csv(summary_csv), {{"count", "3000"}, {"failed", "1"}});
+  CHECK(number(total, "total_ns") == sum(launches, "duration_ns"));
+  CHECK(named(events(), "X", "add_one").size() == 3000);
+  expect_parts(result.err, {"clEnqueueNDRangeKernel 3001 "});
+  CHECK_FALSE(contains(result.err, "not seen"));
+}
+
+TEST_CASE_METHOD(Reported, "each failed launch of a burst has its row") {
+  succeed(with_reports({kSubject, "bursts"}),
+          {"OPENCL_LAYERS=" CLPULSE_BUILD_DIR "/tests/libcheck_faulty_driver.so"});
+  CHECK(where(read_csv(csv), {{"status", "CL_OUT_OF_RESOURCES"}}).size() == 3000);
+}
+
+TEST_CASE_METHOD(Reported, "a launch that never ends holds back no earlier one's row") {
+  const Captured result = run(with_reports({kSubject, "die-in-series", csv}));
+  CHECK(result.status == 128 + SIGKILL);
+  CHECK(where(read_csv(csv), {{"kernel", "hold"}}).size() == 100);
+  expect_parts(result.err, {"6 commands whose end was not seen"});
 }
 
 TEST_CASE_METHOD(Reported, "a summary alone has the same counts") {

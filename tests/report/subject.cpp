@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 #include <source_location>
 #include <string>
 #include <thread>
@@ -35,6 +36,7 @@ kernel void churn(global uint* x) {
   for (int i = 0; i < 4000; ++i) value = value * value + i;
   x[get_global_id(0)] = value;
 })";
+constexpr const char* kHoldSource = "kernel void hold(volatile global int* x) { while (x[0]) {} }";
 
 cl_device_id device;
 cl_context context;
@@ -301,6 +303,51 @@ void die_with_one_pending(int signal) {
   raise(signal);
 }
 
+// With no events, so that most are followers in a series. The global size tells each launch's turn.
+void launch_in_bursts() {
+  build();
+  const std::array kernels{add_one, kernel_on_buffer("add_one")};
+  const std::size_t local = 16;
+  for (std::size_t turn = 0; turn < 3000; ++turn) {
+    std::optional<clpulse::NamedRange> range;
+    if (turn % 500 == 499) range.emplace("rare");
+    const std::size_t global = local * (1 + turn / 7 % 5);
+    ok(clEnqueueNDRangeKernel(queue, kernels.at(turn / 11 % 2), 1, nullptr, &global, &local, 0,
+                              nullptr, nullptr));
+    if (turn == 1500) {
+      const std::size_t uneven = local + 1;
+      ok(clEnqueueNDRangeKernel(queue, add_one, 1, nullptr, &uneven, &local, 0, nullptr, nullptr) -
+         CL_INVALID_WORK_GROUP_SIZE);
+    }
+    if (turn % 1000 == 999) clFinish(queue);
+  }
+}
+
+// The kernel that never ends is in the middle of a series. It dies once all before it have rows.
+void die_in_series(const std::string& csv) {
+  const char* source = kHoldSource;
+  program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
+  ok(clBuildProgram(program, 1, &device, "", nullptr, nullptr));
+  cl_kernel hold = kernel_on_buffer("hold");
+  cl_mem zeros = buffer;
+  host.fill(1);
+  cl_mem ones = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, kBytes, host.data(), nullptr);
+  const std::size_t one = 1;
+  for (int turn = 0; turn < 106; ++turn) {
+    ok(clSetKernelArg(hold, 0, sizeof zeros, turn == 100 ? &ones : &zeros));
+    ok(clEnqueueNDRangeKernel(queue, hold, 1, nullptr, &one, &one, 0, nullptr, nullptr));
+  }
+  ok(clFlush(queue));
+  while (true) {
+    std::ifstream file(csv);
+    int rows = 0;
+    for (std::string line; std::getline(file, line);)
+      rows += line.find(",hold,") != std::string::npos ? 1 : 0;
+    if (rows >= 100) raise(SIGKILL);
+    std::this_thread::sleep_for(10ms);
+  }
+}
+
 void outlive_command(const std::string& sign) {
   while (!std::ifstream(sign)) std::this_thread::sleep_for(10ms);
   write_many(7);
@@ -429,6 +476,8 @@ int main(int argc, char** argv) {
   if (name == "die-when-written") die_when_written(argument);
   if (name == "exit") leave_work_behind();
   if (name == "die") die_with_one_pending(std::stoi(argument));
+  if (name == "bursts") launch_in_bursts();
+  if (name == "die-in-series") die_in_series(argument);
   if (name == "outlive") outlive_command(argument);
   if (name == "build-and-allocate") build_and_allocate();
   if (name == "idle-causes") idle_for_each_cause();
