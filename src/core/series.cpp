@@ -107,12 +107,28 @@ std::size_t tell_of_ends(Queue& queue, std::span<const Follower> launches) {
   return told;
 }
 
+// Each that has ended gets a record, which the workarounds for failures need. Returns the others.
+std::span<const Follower> tell_after_failure(Queue& queue, std::span<const Follower> rest) try {
+  for (; !rest.empty(); rest = rest.subspan(1)) {
+    const Follower& launch = rest.front();
+    cl_int status = status_of(launch.event);
+    if (status > CL_COMPLETE) break;
+    if (status == CL_COMPLETE) status = queue.confirm({&launch.event, 1});
+    queue.observe_end(*give_record(queue, launch), status, {steady_now()});
+  }
+  return rest;
+} catch (const std::bad_alloc&) {
+  return {};
+}
+
 }  // namespace
 
 void begin_series(Locked& /*state*/, Enqueue& request) {
   Queue& queue = request.queue;
-  if (request.call.type != CL_COMMAND_NDRANGE_KERNEL || observers().size() != 1 ||
-      !queue.passes_workarounds || request.placement != Placement::exact || !suits_series(queue)) {
+  // A query that blocked would hold up the callbacks of the commands ahead.
+  if (queue.may_block || request.call.type != CL_COMMAND_NDRANGE_KERNEL ||
+      observers().size() != 1 || !queue.passes_workarounds ||
+      request.placement != Placement::exact || !suits_series(queue)) {
     return;
   }
   queue.series_first = request.command.get();
@@ -141,11 +157,8 @@ void settle_followers(Command& first, cl_int status, std::vector<Follower> follo
     if (rest.empty()) return keep_as_spare(std::move(followers));
     if (told != count) status = status_of(rest.front().event);
   }
-  if (status > CL_COMPLETE) return watch_as_series(queue, rest);
-  // The workarounds for failures need records.
-  for (const Follower& launch : rest) watch_as_series(queue, {&launch, 1});
-  const Locked state = lock();
-  state->ledger.schedule(queue, kAtOnce);
+  if (status < 0) rest = tell_after_failure(queue, rest);
+  if (!rest.empty()) watch_as_series(queue, rest);
 }
 
 }  // namespace clpulse::core

@@ -3,7 +3,7 @@
 //
 // Only a launch that nothing can refer to or wait for joins a series: it has no event and no wait
 // list, on an in-order queue whose driver and clock need no help. The poller watches the first.
-// When that has ended, a follower that has not yet completed is given a record of its own.
+// When that has ended, the first follower still pending is given a record, and leads the rest.
 #pragma once
 
 #include "core/enqueue.hpp"

@@ -22,6 +22,14 @@ TEST_CASE("a callback is no later for commands that were enqueued after it", "[g
   expect_bare_and_layered(driver, subject("callback-before-later-work", {flushes}));
 }
 
+TEST_CASE("nor for a launch that a report has no record of", "[gpus]") {
+  const ScratchFolder folder;
+  expect_silence(simulated(GENERATE("intel-gpu", "amd-gpu", "mesa")) +
+                     layered({"--csv", folder / "rows.csv"}) +
+                     subject("callback-before-repeated-launch"),
+                 kThreads);
+}
+
 TEST_CASE("a query that blocks delays no other queue's callbacks", "[gpus]") {
   expect_bare_and_layered("mesa", subject("callback-beside-blocked-query"));
 }

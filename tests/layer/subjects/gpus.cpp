@@ -20,14 +20,13 @@ class HeldKernel {
         "flags[2] = 1; }";
     cl_program program = clCreateProgramWithSource(rig.context, 1, &code, nullptr, nullptr);
     ok(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr), "clBuildProgram");
-    cl_kernel kernel = clCreateKernel(program, "hold", nullptr);
+    kernel = clCreateKernel(program, "hold", nullptr);
     memory = clCreateBuffer(rig.context, CL_MEM_USE_HOST_PTR, sizeof flags_, &flags_, nullptr);
     ok(clSetKernelArg(kernel, 0, sizeof(cl_mem), static_cast<const void*>(&memory)),
        "clSetKernelArg");
     const std::size_t one = 1;
     ok(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, &one, 0, nullptr, &event),
        "clEnqueueNDRangeKernel");
-    clReleaseKernel(kernel);
     clReleaseProgram(program);
   }
   HeldKernel(const HeldKernel&) = delete;
@@ -36,6 +35,7 @@ class HeldKernel {
     let_end();
     clWaitForEvents(1, &event);
     clReleaseEvent(event);
+    clReleaseKernel(kernel);
     clReleaseMemObject(memory);
   }
 
@@ -43,6 +43,7 @@ class HeldKernel {
     eventually([&] { return flags_[0] != 0; }, "the kernel never started");
   }
   void let_end() { flags_[1] = 1; }
+  void hold_again() { flags_[1] = 0; }
   bool ended() const { return flags_[2] != 0; }
   /// After long enough for the calling thread to have begun its wait.
   std::jthread let_end_soon(const std::function<void()>& first = [] {}) {
@@ -54,6 +55,7 @@ class HeldKernel {
     });
   }
 
+  cl_kernel kernel = nullptr;
   cl_mem memory = nullptr;
   cl_event event = nullptr;
 
@@ -71,6 +73,29 @@ void callback_before_later_work(Rig& rig) {
   ok(clFlush(queue), "clFlush");
   first.let_end();
   log.await(1, "the callback waited for a later command");
+}
+
+// The later launch has no event, and is of the same kernel.
+void callback_before_repeated_launch(Rig& rig) {
+  cl_command_queue queue = rig.queue();
+  Log log;
+  HeldKernel later(rig, rig.queue());
+  later.let_end();
+  ok(clWaitForEvents(1, &later.event), "clWaitForEvents");
+  later.hold_again();
+  HeldKernel first(rig, queue);
+  on_complete(first.event, log.status());
+  ok(clFlush(queue), "clFlush");
+  ok(clSetKernelArg(first.kernel, 0, sizeof(cl_mem), static_cast<const void*>(&later.memory)),
+     "clSetKernelArg");
+  const std::size_t one = 1;
+  ok(clEnqueueNDRangeKernel(queue, first.kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr),
+     "clEnqueueNDRangeKernel");
+  ok(clFlush(queue), "clFlush");
+  first.let_end();
+  log.await(1, "the callback waited for a later launch");
+  later.let_end();
+  ok(clFinish(queue), "clFinish");
 }
 
 void callback_beside_blocked_query(Rig& rig) {
@@ -169,6 +194,7 @@ void times_of_transfers_and_markers(Rig& rig) {
 
 Bodies gpu_subjects() {
   return {{"callback-before-later-work", callback_before_later_work},
+          {"callback-before-repeated-launch", callback_before_repeated_launch},
           {"callback-beside-blocked-query", callback_beside_blocked_query},
           {"last-release-waits", last_release_waits},
           {"spinning-thread", spinning_thread},
