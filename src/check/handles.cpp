@@ -1,5 +1,6 @@
 #include "check/handles.hpp"
 
+#include <deque>
 #include <unordered_map>
 
 #include "check/calls.hpp"
@@ -36,6 +37,7 @@ struct HandleRecord {
   std::size_t references = 1;
   std::size_t running_callbacks = 0;
   bool borrowed = false;
+  std::uint64_t release_number = 0;
   /// The call that made it, or once it has no reference the one that released it.
   std::string_view call;
   const Site* site = nullptr;
@@ -43,14 +45,27 @@ struct HandleRecord {
 
 struct HandleTable {
   std::unordered_map<const void*, HandleRecord> records;
-  std::size_t releases_since_sweep = 0;
   bool blames = true;
 
-  void count_last_release() {
-    if (++releases_since_sweep < std::max(kMostReleasedKept, records.size() / 2)) return;
-    releases_since_sweep = 0;
-    if (records.size() < kMostReleasedKept) return;
-    std::erase_if(records, [](const auto& entry) { return entry.second.references == 0; });
+  struct Release {
+    const void* handle;
+    std::uint64_t number;
+  };
+  std::uint64_t releases = 0;
+  /// The latest. Events are apart, or they would soon push out all others.
+  std::deque<Release> released_events;
+  std::deque<Release> released_objects;
+
+  void note_release(const void* handle, HandleRecord& record) {
+    auto& latest = record.type == HandleType::event ? released_events : released_objects;
+    latest.push_back({handle, record.release_number = ++releases});
+    if (latest.size() <= kMostReleasedKept) return;
+    const auto oldest = records.find(latest.front().handle);
+    if (oldest != records.end() && oldest->second.references == 0 &&
+        oldest->second.release_number == latest.front().number) {
+      records.erase(oldest);
+    }
+    latest.pop_front();
   }
 };
 
@@ -99,7 +114,7 @@ cl_int check_handles(std::string_view call, std::span<const Handles> arguments) 
       if (!releases || --record.references != 0) continue;
       record.call = call;
       record.site = site;
-      table->count_last_release();
+      table->note_release(handle, record);
       table.unlock();
       if (argument.type == HandleType::memory)
         note_last_release(static_cast<cl_mem>(const_cast<void*>(handle)));

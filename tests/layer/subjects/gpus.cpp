@@ -75,7 +75,7 @@ void callback_before_later_work(Rig& rig) {
   log.await(1, "the callback waited for a later command");
 }
 
-// The later launch has no event, and is of the same kernel.
+// Two more launches of its kernel have no events. One ends with it, and the other is held.
 void callback_before_repeated_launch(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
@@ -86,11 +86,13 @@ void callback_before_repeated_launch(Rig& rig) {
   HeldKernel first(rig, queue);
   on_complete(first.event, log.status());
   ok(clFlush(queue), "clFlush");
-  ok(clSetKernelArg(first.kernel, 0, sizeof(cl_mem), static_cast<const void*>(&later.memory)),
-     "clSetKernelArg");
   const std::size_t one = 1;
-  ok(clEnqueueNDRangeKernel(queue, first.kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr),
-     "clEnqueueNDRangeKernel");
+  for (cl_mem flags : {first.memory, later.memory}) {
+    ok(clSetKernelArg(first.kernel, 0, sizeof(cl_mem), static_cast<const void*>(&flags)),
+       "clSetKernelArg");
+    ok(clEnqueueNDRangeKernel(queue, first.kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr),
+       "clEnqueueNDRangeKernel");
+  }
   ok(clFlush(queue), "clFlush");
   first.let_end();
   log.await(1, "the callback waited for a later launch");
