@@ -36,6 +36,15 @@ cl_int leave_to_driver(Command& command, const Callback& callback) {
   return error;
 }
 
+// A driver may complete a command together with all that is enqueued before it is first asked
+// about, and the poller's query would come too late. In a stream of brief commands that matters
+// little, and the query would cost a tenth of the time.
+bool asks_early(const Queue& queue) {
+  if (queue.early_query != Queue::EarlyQuery::outside_streams)
+    return queue.early_query == Queue::EarlyQuery::always;
+  return !queue.pacer.streaming() || !queue.needs_polling();
+}
+
 // This comes before the callback is added, since that brings a flush, and on rusticl a
 // registration blocks while its command runs. It drops the lock meanwhile.
 CommandRef arm_hint(Locked& state, Command& command) {
@@ -55,7 +64,7 @@ CommandRef arm_hint(Locked& state, Command& command) {
 cl_int give_to_engine(Locked& state, Command& command, const Callback& callback) {
   cl_event event = command.event;
   Queue& queue = command.queue();
-  if (!command.eager && queue.handle != nullptr && queue.asks_at_registration) {
+  if (!command.eager && queue.handle != nullptr && asks_early(queue)) {
     state.unlock();
     status_of(event);
     state.lock();

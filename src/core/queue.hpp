@@ -47,8 +47,9 @@ class Queue final : public poller::Track {
   /// A command that neither blocks nor waits for anything may go past the workarounds.
   bool passes_workarounds = true;
   bool serialized = false;
-  /// Whether a callback's registration asks for the command's status.
-  bool asks_at_registration = false;
+  /// When a callback's registration asks for the command's status.
+  enum class EarlyQuery : std::uint8_t { never, outside_streams, always };
+  EarlyQuery early_query = EarlyQuery::outside_streams;
   /// The times of other commands than is_device_work's mean nothing.
   bool stamps_only_device_work = false;
   bool overtakes_blocked = false;     ///< Later commands pass one that waits for a user event.

@@ -13,6 +13,7 @@ class AwaitedHints final : public core::Workaround {
 
   void prepare(core::Queue& queue) override {
     queue.awaits_hints = queue.may_block = queue.handle != nullptr;
+    queue.early_query = core::Queue::EarlyQuery::never;
     Workaround::prepare(queue);
   }
 };

@@ -1,5 +1,4 @@
-// Fault::batches_until_asked. A command is asked about when it gets a callback, which ends its
-// batch just where the callback would without us. The poller's own query would come too late.
+// Fault::batches_until_asked. A command is asked about when it gets a callback, even in a stream.
 
 #include "core/queue.hpp"
 #include "workarounds/stack.hpp"
@@ -12,7 +11,7 @@ class EarlyQuery final : public core::Workaround {
   using Workaround::Workaround;
 
   void prepare(core::Queue& queue) override {
-    queue.asks_at_registration = true;
+    queue.early_query = core::Queue::EarlyQuery::always;
     Workaround::prepare(queue);
   }
 };

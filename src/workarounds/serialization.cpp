@@ -75,6 +75,7 @@ class Serialization final : public core::Workaround {
   void prepare(core::Queue& queue) override {
     queue.serialized = queue.keeps_handle = true;
     queue.passes_workarounds = queue.hints_allowed = false;
+    queue.early_query = core::Queue::EarlyQuery::never;
     if (core::Device* device = queue.device) {
       device->clock.distrust(core::DeviceClock::Trust::suspect);
       device->clock.probed = true;  // The probe's commands would go past the workarounds.
