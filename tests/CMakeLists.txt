@@ -11,11 +11,11 @@ set(CLPULSE_TEST_ENVIRONMENT
   OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/vendors/
   POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache
   CLPULSE_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache
-  # The leak checker misreads the thread-local blocks of loaded modules, and crashes.
+  # Both sanitizers misread the thread-local blocks of loaded modules now and then, and crash.
   ASAN_OPTIONS=intercept_tls_get_addr=0
   LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/lsan.supp:print_suppressions=0
   # Halting keeps a report next to the random program that caused it.
-  TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:atexit_sleep_ms=0:halt_on_error=1)
+  TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:intercept_tls_get_addr=0:atexit_sleep_ms=0:halt_on_error=1)
 
 add_library(clpulse_test_support STATIC support/process.cpp)
 target_include_directories(clpulse_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
