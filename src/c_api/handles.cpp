@@ -1,11 +1,10 @@
 #include "c_api/handles.hpp"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <unordered_map>
 
-#include "common/guarded.hpp"
+#include "os/process.hpp"
 
 namespace clpulse::c_api {
 namespace {
@@ -29,16 +28,8 @@ struct HandleTable {
   }
 };
 
-// Never destroyed, for exit handlers' sake. A forked child keeps its interprocess events.
-Guarded<HandleTable>::Access handle_table() {
-  static auto* const table = [] {
-    static thread_local Guarded<HandleTable>::Access* held = nullptr;
-    const auto unlock = [] { delete std::exchange(held, nullptr); };
-    pthread_atfork([] { held = new Guarded<HandleTable>::Access(handle_table()); }, unlock, unlock);
-    return new Guarded<HandleTable>;
-  }();
-  return table->lock();
-}
+// A forked child keeps its interprocess events.
+auto handle_table() { return os::lock_inherited<HandleTable>(); }
 
 }  // namespace
 

@@ -1,14 +1,13 @@
 #include "cache/store.hpp"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <charconv>
 #include <map>
 
 #include "cache/file.hpp"
-#include "common/guarded.hpp"
 #include "os/message.hpp"
+#include "os/process.hpp"
 #include "os/variables.hpp"
 
 namespace clpulse::store {
@@ -22,20 +21,8 @@ struct Health {
   std::chrono::milliseconds patience_spent{};  ///< A caller with more still tries.
 };
 
-using HealthByFile = Guarded<std::map<std::filesystem::path, Health>>;
-
-// Its lock also serializes this process's transactions. Never destroyed, for exit handlers' sake.
-HealthByFile& health_by_file() {
-  static auto* const health = [] {
-    // A child forked in mid-transaction would inherit our lock and SQLite's, held for good.
-    static thread_local HealthByFile::Access* held = nullptr;
-    const auto release = [] { delete std::exchange(held, nullptr); };
-    pthread_atfork([] { held = new HealthByFile::Access(health_by_file().lock()); }, release,
-                   release);
-    return new HealthByFile;
-  }();
-  return *health;
-}
+// Its lock also serializes this process's transactions, so no child is forked with SQLite's held.
+auto lock_health_by_file() { return os::lock_inherited<std::map<std::filesystem::path, Health>>(); }
 
 std::filesystem::path folder_from_environment() {
   if (const auto own = text_variable("CLPULSE_CACHE_DIR"); !own.empty()) return own;
@@ -82,7 +69,7 @@ Store::Store(Settings settings) : settings_(std::move(settings)) {
 }
 
 bool Store::attempt(Access access, const Work& work) const {
-  const auto files = health_by_file().lock();
+  const auto files = lock_health_by_file();
   Health& health = (*files)[file_];
   const auto warn = [&](const std::string& text) {
     if (!std::exchange(health.warned, true)) say(text);
@@ -116,7 +103,7 @@ void Store::insist(Access access, const Work& work) const {
   if (file_.empty()) {
     throw std::runtime_error("there is no folder for the cache; set CLPULSE_CACHE_DIR");
   }
-  const auto serialized = health_by_file().lock();
+  const auto serialized = lock_health_by_file();
   try {
     transact(file_, access, settings_.patience, work);
   } catch (const Failure& failure) {

@@ -1,10 +1,15 @@
 // State that is safe across exit and fork. Any thread may call these.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
+
+#include "common/guarded.hpp"
 
 namespace clpulse::os {
 
@@ -35,6 +40,19 @@ T& per_process() {
     delete fresh;
     return known->value;
   }(slot);
+}
+
+/// Locks the one T that the child of a fork inherits, and that is never destroyed either. A fork
+/// waits for the lock, so the child finds the value whole.
+template <typename T>
+LockedAccess<T> lock_inherited() {
+  static auto* const guarded = [] {
+    static thread_local LockedAccess<T>* held = nullptr;
+    const auto unlock = [] { delete std::exchange(held, nullptr); };
+    pthread_atfork([] { held = new LockedAccess<T>(lock_inherited<T>()); }, unlock, unlock);
+    return new Guarded<T>;
+  }();
+  return guarded->lock();
 }
 
 /// Ends the process as an uncaught exception in the program would.
