@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +14,6 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 #include <string_view>
 
 #include "os/process.hpp"
@@ -27,13 +27,25 @@ constexpr std::size_t kLeastStack = std::size_t{8} << 20;
 struct OwnThreads : std::atomic<long> {};
 thread_local bool own_thread = false;
 
+// It lives on the stack of the thread that starts the new one.
+struct ThreadStart {
+  const char* name;
+  std::function<void()> body;
+  sem_t running{};
+};
+
 void* run_thread(void* data) {
   struct Counted {
     Counted() { ++per_process<OwnThreads>(); }
     ~Counted() { --per_process<OwnThreads>(); }
   } const counted;
   own_thread = true;
-  (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(data)))();
+  auto& start = *static_cast<ThreadStart*>(data);
+  const char* name = start.name;
+  const std::function<void()> body = std::move(start.body);
+  sem_post(&start.running);
+  pthread_setname_np(pthread_self(), name);
+  body();
   return nullptr;
 }
 
@@ -52,10 +64,8 @@ std::array<char, 8192> start_of_file(const char* path) {
 
 bool start_thread(const char* name, std::function<void()> body) noexcept try {
   per_process<OwnThreads>();
-  auto owned = std::make_unique<std::function<void()>>([name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    body();
-  });
+  ThreadStart start{name, std::move(body)};
+  sem_init(&start.running, 0, 0);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   std::size_t stack = 0;
@@ -65,10 +75,14 @@ bool start_thread(const char* name, std::function<void()> body) noexcept try {
   const SignalMask callers = SignalMask::current();
   SignalMask::for_own_threads().apply();
   pthread_t thread{};
-  const bool started = pthread_create(&thread, &attributes, run_thread, owned.get()) == 0;
+  const bool started = pthread_create(&thread, &attributes, run_thread, &start) == 0;
   callers.apply();
   pthread_attr_destroy(&attributes);
-  if (started) std::ignore = owned.release();
+  // glibc allocates a loaded module's thread-local block at its first use, and aborts if it cannot.
+  // So the thread gets its block now, before the program can use up the memory.
+  const NoCancellation no_cancellation;
+  while (started && sem_wait(&start.running) != 0) continue;
+  sem_destroy(&start.running);
   return started;
 } catch (const std::bad_alloc&) {
   return false;

@@ -6,8 +6,8 @@
 
 namespace clpulse::os {
 
-/// Starts a detached, named thread with SignalMask::for_own_threads(). Returns false if the system
-/// has no more threads or memory to give.
+/// Starts a detached, named thread with SignalMask::for_own_threads(), and waits until it runs.
+/// Returns false if the system has no more threads or memory to give.
 bool start_thread(const char* name, std::function<void()> body) noexcept;
 
 /// Whether the program's threads have all ended, so that only ours keep the process alive. That
