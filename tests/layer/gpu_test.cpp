@@ -22,6 +22,11 @@ TEST_CASE("a callback is no later for commands that were enqueued after it", "[g
   expect_bare_and_layered(driver, subject("callback-before-later-work", {flushes}));
 }
 
+TEST_CASE("nor on a driver that batches as AMD's does and is not in the table", "[gpus]") {
+  expect_silence(simulated("amd-gpu") + strictly() + subject("callback-before-later-work", {"0"}),
+                 kThreads + Words{"STRICT_PLATFORM_NAME=Unknown"});
+}
+
 TEST_CASE("nor for a launch that a report has no record of", "[gpus]") {
   const ScratchFolder folder;
   expect_silence(simulated(GENERATE("intel-gpu", "amd-gpu", "mesa")) +

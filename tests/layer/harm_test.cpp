@@ -6,19 +6,6 @@
 
 using namespace clpulse::test;
 
-namespace {
-
-const std::string kStrictDriver = CLPULSE_BUILD_DIR "/tests/liblayer_strict_driver.so";
-
-// It goes between any simulated driver and clpulse's layer.
-Words strictly(const Words& options = {}) {
-  return Words{"sh", "-c", R"(OPENCL_LAYERS=${OPENCL_LAYERS:+$OPENCL_LAYERS:}$0 exec "$@")",
-               kStrictDriver} +
-         layered(options);
-}
-
-}  // namespace
-
 TEST_CASE("each extension call keeps its arguments, and has the promises", "[harm]") {
   expect_silence(simulated("needs-flush") + strictly({"--wait", "sleep"}) +
                  subject("extension-calls"));

@@ -1,5 +1,6 @@
 // A layer to put beneath clpulse's. It aborts when a queue is used after its last release, as on
 // drivers whose events do not keep their queue. It also offers every extension call as a marker.
+// STRICT_PLATFORM_NAME renames the platform, which hides it from the table of faults.
 
 #include "layer/strict_driver.hpp"
 
@@ -12,6 +13,7 @@
 
 #include "common/enqueue_calls.hpp"
 #include "common/guarded.hpp"
+#include "common/info.hpp"
 #include "os/layer_entry.hpp"
 #include "os/message.hpp"
 
@@ -109,6 +111,14 @@ void* look_up(cl_platform_id platform, const char* name) {
   return real.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
+cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, std::size_t capacity,
+                         void* value, std::size_t* size) {
+  const char* new_name = std::getenv("STRICT_PLATFORM_NAME");
+  if (name == CL_PLATFORM_NAME && new_name != nullptr)
+    return InfoReply{capacity, value, size}.text(new_name);
+  return real.clGetPlatformInfo(platform, name, capacity, value, size);
+}
+
 cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
   static Table table = real = init.next_table();
   stay_in_environment(&real);
@@ -129,6 +139,7 @@ cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
     if (name == CL_EVENT_COMMAND_EXECUTION_STATUS) ++status_queries;
     return real.clGetEventInfo(event, name, rest...);
   };
+  table.clGetPlatformInfo = get_platform_info;
   table.clGetExtensionFunctionAddressForPlatform = look_up;
   return init.answer(table);
 }

@@ -43,7 +43,12 @@ class HeldKernel {
     eventually([&] { return flags_[0] != 0; }, "the kernel never started");
   }
   void let_end() { flags_[1] = 1; }
-  void hold_again() { flags_[1] = 0; }
+  /// Lets it run to its end, so that the next launch of `kernel` is held.
+  void end_and_hold_again() {
+    let_end();
+    ok(clWaitForEvents(1, &event), "clWaitForEvents");
+    flags_[1] = 0;
+  }
   bool ended() const { return flags_[2] != 0; }
   /// After long enough for the calling thread to have begun its wait.
   std::jthread let_end_soon(const std::function<void()>& first = [] {}) {
@@ -66,13 +71,19 @@ class HeldKernel {
 void callback_before_later_work(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
+  HeldKernel later(rig, rig.queue());  // Built now, or the poller would have time to ask.
+  later.end_and_hold_again();
   HeldKernel first(rig, queue);
   on_complete(first.event, log.status());
   if (numbers.at(0) != 0) ok(clFlush(queue), "clFlush");
-  const HeldKernel later(rig, queue);
+  const std::size_t one = 1;
+  ok(clEnqueueNDRangeKernel(queue, later.kernel, 1, nullptr, &one, &one, 0, nullptr, nullptr),
+     "clEnqueueNDRangeKernel");
   ok(clFlush(queue), "clFlush");
   first.let_end();
   log.await(1, "the callback waited for a later command");
+  later.let_end();
+  ok(clFinish(queue), "clFinish");
 }
 
 // Two more launches of its kernel have no events. One ends with it, and the other is held.
@@ -80,9 +91,7 @@ void callback_before_repeated_launch(Rig& rig) {
   cl_command_queue queue = rig.queue();
   Log log;
   HeldKernel later(rig, rig.queue());
-  later.let_end();
-  ok(clWaitForEvents(1, &later.event), "clWaitForEvents");
-  later.hold_again();
+  later.end_and_hold_again();
   HeldKernel first(rig, queue);
   on_complete(first.event, log.status());
   ok(clFlush(queue), "clFlush");
