@@ -153,7 +153,7 @@ class Command : public poller::Watch {
   }
   void attach(Details& added) {
     added.same_bucket = same_bucket();
-    link_.store(std::bit_cast<std::uintptr_t>(&added) + 1, std::memory_order_release);
+    link_.store(reinterpret_cast<std::uintptr_t>(&added) + 1, std::memory_order_release);
   }
 
   // For the CommandTable.
