@@ -109,6 +109,7 @@ cl_int register_callback(Command& command, const Callback& callback) {
 }
 
 void run_callback(Command& command, const Callback& callback, cl_int status) {
+  if (observers().empty()) return callback.notify(command.event, status, callback.data);
   run_within(observers(), command, callback, status);
 }
 

@@ -188,23 +188,24 @@ HandleUse::~HandleUse() {
 
 cl_int flush(Locked& state, Queue& queue, bool itself) {
   const os::NoCancellation no_cancellation;
+  ++queue.references;
   while (!queue.upstream.empty()) {
     // One that is no longer known was flushed when it was released.
     Queue* other = find_in_table(state, queue.upstream.extract(queue.upstream.begin()).value());
-    if (other == nullptr) continue;
-    QueueRef held(state, *other);
-    flush(state, *other, true);
-    held.reset(state);
+    if (other != nullptr) flush(state, *other, true);
   }
   queue.has_upstream = false;
-  if (!itself || !queue.usable()) return CL_SUCCESS;
-  ++queue.handle_users;
-  ++queue.flushes_under_way;
-  state.unlock();
-  const cl_int error = queue.driver.flush(queue);
-  state.lock();
-  --queue.flushes_under_way;
-  stop_using_handle(state, queue);
+  cl_int error = CL_SUCCESS;
+  if (itself && queue.usable()) {
+    ++queue.handle_users;
+    ++queue.flushes_under_way;
+    state.unlock();
+    error = queue.driver.flush(queue);
+    state.lock();
+    --queue.flushes_under_way;
+    stop_using_handle(state, queue);
+  }
+  release(state, queue);
   return error;
 }
 

@@ -101,8 +101,12 @@ cl_int finish(cl_command_queue handle) {
 }
 
 cl_int flush_queue(cl_command_queue handle) {
-  const QueueRef queue = hold_queue(handle);
+  poller::this_thread().is_client = true;
   resume_if_exiting();
+  // An observer may let a callback run, and that may release the queue.
+  if (Queue* own = observers().empty() ? program_queue(handle) : nullptr)
+    return flush_as_program(*own, true);
+  const QueueRef queue = hold_queue(handle);
   return queue ? flush_as_program(*queue, true) : cl().clFlush(handle);
 }
 

@@ -134,12 +134,37 @@ ThreadActivity activity_of(int thread) {
   return activity;
 }
 
+ThreadPlace ThreadPlace::current() {
+  ThreadPlace place{current_core()};
+  pthread_getcpuclockid(pthread_self(), &place.cpu_clock);
+  return place;
+}
+
+bool ThreadPlace::thread_is_off_core() const {
+  timespec first{};
+  timespec second{};
+  return clock_gettime(cpu_clock, &first) == 0 && clock_gettime(cpu_clock, &second) == 0 &&
+         first.tv_nsec == second.tv_nsec;
+}
+
 int current_core() { return sched_getcpu(); }
 
 int usable_cores() {
   cpu_set_t cores;
   // It fails only where there are more than the set can hold.
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+bool move_to_core(int core) {
+  cpu_set_t usable;
+  if (prctl(PR_GET_SECCOMP) != 0 || sched_getaffinity(0, sizeof usable, &usable) != 0 ||
+      !CPU_ISSET(core, &usable)) {
+    return false;
+  }
+  cpu_set_t one{};
+  CPU_SET(core, &one);
+  return sched_setaffinity(0, sizeof one, &one) == 0 &&
+         sched_setaffinity(0, sizeof usable, &usable) == 0;
 }
 
 void make_sleeps_precise() { prctl(PR_SET_TIMERSLACK, 1000UL); }

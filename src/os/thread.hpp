@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <functional>
 
 namespace clpulse::os {
@@ -29,8 +30,21 @@ struct ThreadActivity {
 };
 ThreadActivity activity_of(int thread);
 
+/// Where a thread was when it made this. Any thread may ask about it, even after it has ended.
+struct ThreadPlace {
+  static ThreadPlace current();
+  /// Whether the thread still exists, and is on no core just now. It costs two system calls.
+  bool thread_is_off_core() const;
+
+  int core = -1;
+  clockid_t cpu_clock = CLOCK_MONOTONIC;
+};
+
 int current_core();
 int usable_cores();
+/// Moves the calling thread, and leaves it free to run where it could before. False if it may not
+/// use the core, or if a seccomp filter could end the process for asking.
+bool move_to_core(int core);
 /// By default Linux adds up to 50 µs to each of a thread's sleeps.
 void make_sleeps_precise();
 

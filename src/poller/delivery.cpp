@@ -43,8 +43,8 @@ __attribute__((no_sanitize("null"))) void deliver_one(Locked& state, Clock clock
     const cl_int status = watch.status < 0 ? watch.status : call.trigger;
     const os::SignalMask mask = watch.track.callback_mask;
     state.unlock();
+    use_signal_mask(mask);
     ThisThread& self = this_thread();
-    if (self.mask != mask) self.mask.emplace(mask).apply();
     Call* const outer = std::exchange(self.call, &call);
     try {
       watch.track.invoke(watch, callback, status);
@@ -75,6 +75,11 @@ void release_spent(Locked& state) {
   self.is_releasing = false;
   --state->releasing;
   if (state->stopped) state->quieter.notify_all();
+}
+
+void use_signal_mask(os::SignalMask mask) {
+  std::optional<os::SignalMask>& current = this_thread().mask;
+  if (current != mask) current.emplace(mask).apply();
 }
 
 void restore_signal_mask() {

@@ -14,7 +14,9 @@ void deliver_one(Locked& state, Clock clock);
 /// Gives the watches that are done with back to their tracks, which may drop the lock.
 void release_spent(Locked& state);
 
-/// Undoes the signal mask that a callback ran with, before the thread sleeps.
+/// Gives the thread the signal mask of a callback, unless it has that already.
+void use_signal_mask(os::SignalMask mask);
+/// Undoes that, before the thread sleeps.
 void restore_signal_mask();
 
 }  // namespace clpulse::poller

@@ -38,7 +38,7 @@ void Engine::alert_and_unlock(Locked& state) {
 bool Engine::ensure_thread(Locked& state) {
   ThisThread& self = this_thread();
   self.is_client = true;
-  if (!self.is_ours) state->pool.clients_core = os::current_core();
+  if (!self.is_ours) state->pool.client = os::ThreadPlace::current();
   return !options_.threads || pool_.ensure_thread(state);
 }
 

@@ -23,6 +23,7 @@ Duration blind_step(Duration waited) {
 void Pacer::begin(Instant now) {
   began_ = last_pending_ = now;
   measurable_ = true;
+  predict();
 }
 
 void Pacer::restart(Instant now) {
@@ -41,8 +42,7 @@ void Pacer::saw_ended(Instant now, std::size_t count) {
   }
   if (measurable_) learn(length, uncertainty);
   if (count > 1) repeats_ = {};
-  predict();
-  begin(now);
+  began_ = last_pending_ = now;
 }
 
 void Pacer::learn(Duration length, Duration uncertainty) {

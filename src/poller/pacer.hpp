@@ -35,7 +35,8 @@ class Pacer {
   void restart(Instant now);
   /// The oldest command was still pending at `now`.
   void saw_pending(Instant now) { last_pending_ = now; }
-  /// `count` commands had ended by `now`. The next one begins.
+  /// `count` commands had ended by `now`. Call `begin` for the next, so that a lone callback does
+  /// not wait for a prediction that nobody needs yet.
   void saw_ended(Instant now, std::size_t count);
 
   Duration waited(Instant now) const { return now - began_; }

@@ -100,6 +100,7 @@ void Poller::visit(Locked& state, Track& track) {
   if (ended != 0) {
     if (track.in_order) track.last_query = now;
     track.pacer.saw_ended(now, ended);
+    if (track.needs_polling()) track.pacer.begin(now);
     saw_brief_ = eager && track.pacer.brief() && !track.pacer.streaming();
   } else {
     track.pacer.saw_pending(asked);
@@ -274,19 +275,20 @@ void Poller::confirm(Track& track) {
 void Poller::report_ends(Locked& state) {
   for (bool first_round = true;; first_round = false) {
     std::bitset<kBatch> owed;
-    decltype(owed) worked;
-    decltype(owed) exact;
-    ObservedEnd end{.together = 0};
     for (std::size_t i = 0; i < count_; ++i) {
       if (statuses_[i] > CL_COMPLETE) continue;
-      const Watch& watch = *watches_[i];
-      worked[i] = watch.track.does_work(watch);
-      exact[i] = watch.placement == Placement::exact;
-      if (worked[i]) ++end.together;
+      Watch& watch = *watches_[i];
       if (watch.observed || (first_round && statuses_[i] < 0 && !watch.ended())) owed.set(i);
-      watches_[i]->observed = false;
+      watch.observed = false;
     }
     if (owed.none()) return;
+    decltype(owed) worked;
+    decltype(owed) exact;
+    for (std::size_t i = 0; i < count_; ++i) {
+      worked[i] = statuses_[i] <= CL_COMPLETE && watches_[i]->track.does_work(*watches_[i]);
+      exact[i] = watches_[i]->placement == Placement::exact;
+    }
+    ObservedEnd end{.together = static_cast<std::uint32_t>(worked.count())};
     state.unlock();
     end.at = std::min(seen_at_, clock_());
     for (std::size_t i = 0; i < count_; ++i) {

@@ -21,7 +21,7 @@ struct PoolState {
   std::uint64_t absences = 0;
   std::uint64_t risky_absences = 0;  ///< Those that the standby should stay awake for.
   Instant leader_wakes_at = kAtOnce;
-  int clients_core = -1;  ///< Where the latest request was made.
+  os::ThreadPlace client;  ///< Where the latest request was made.
   enum class Standby { none, parked, watching } standby = Standby::none;
   bool dismissed = false;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "os/thread.hpp"
 #include "poller/delivery.hpp"
@@ -18,6 +19,7 @@ constexpr Duration kStandbyLinger = 100ms;
 constexpr Duration kLeaderLinger = 1s;
 // Between deliveries, passes are at least this far apart.
 constexpr Duration kDeliveryRun = 50us;
+constexpr Duration kImminent = 50us;
 
 bool has_work(State& state) {
   return state.ledger.has_ready() ||
@@ -123,10 +125,12 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
   Ledger& ledger = state->ledger;
   Instant last_pass = kAtOnce;
   Instant spin_until = kAtOnce;
+  bool joins_client = false;
   Instant next_review = clock_() + kLeaderLinger;
   Spinner spinner(os::usable_cores());
   Poller poller(clock_);
   const auto leads = [&] { return pool.term == term; };
+  const auto client_sleeps = [&] { return pool.client.thread_is_off_core(); };
   const auto visiting = [&](const Track& track) {
     step_away(pool, track.may_block, has_work(*state));
   };
@@ -137,13 +141,18 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
 
     if (!state->stopped && now >= ledger.next_pass() &&
         !(deliverable && now < last_pass + kDeliveryRun)) {
-      const bool may_spin = spinner.allowed(now, os::current_core() == pool.clients_core);
-      poller.pass(state, may_spin, leads, visiting);
+      const bool on_clients_core = os::current_core() == pool.client.core;
+      poller.pass(state, spinner.allowed(now, on_clients_core), leads, visiting);
       if (!leads()) return;
       pool.leader_away = false;
       last_pass = clock_();
       // A program whose commands are this short is likely to be back before a sleep would pay.
-      if (ledger.has_ready()) spin_until = poller.saw_brief() ? last_pass + kSpin : kAtOnce;
+      if (ledger.has_ready()) {
+        spin_until = poller.saw_brief() ? last_pass + kSpin : kAtOnce;
+        // The move comes after the callback, or the program would be woken on the core left free.
+        joins_client =
+            poller.saw_brief() && spinner.should_move(last_pass, on_clients_core, client_sleeps);
+      }
       if (ledger.has_ready() || ledger.next_pass() > last_pass) continue;
       state.unlock();
       std::this_thread::yield();  // The command may need this very core.
@@ -154,7 +163,7 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
       deliver_one(state, clock_);
       if (leads()) pool.leader_away = false;
     } else if (ledger.next_pass() == kNever && now < spin_until && !spinner.barred(now)) {
-      linger(state, spinner, spin_until);
+      linger(state, spinner, spin_until, std::exchange(joins_client, false));
     } else if (!rest(state, next_review)) {
       return;
     }
@@ -162,11 +171,16 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
 }
 
 // No alert ends a nap: the thread would be woken while the client still has its core.
-void ThreadPool::linger(Locked& state, Spinner& spinner, Instant until) {
+void ThreadPool::linger(Locked& state, Spinner& spinner, Instant until, bool joins_client) {
   state->pool.leader_wakes_at = kNever;
   alerted_.store(false, std::memory_order_relaxed);
-  const int clients_core = state->pool.clients_core;
+  const int clients_core = state->pool.client.core;
   state.unlock();
+  if (joins_client) {
+    const Instant began = clock_();
+    if (!os::move_to_core(clients_core)) spinner.move_failed(began);
+    spinner.yielded(began, clock_());
+  }
   for (Instant now = clock_(); now < until && !alerted_.load(std::memory_order_relaxed);
        now = clock_()) {
     if (spinner.allowed(now, os::current_core() == clients_core)) {
@@ -181,13 +195,21 @@ void ThreadPool::linger(Locked& state, Spinner& spinner, Instant until) {
 }
 
 bool ThreadPool::rest(Locked& state, Instant& next_review) {
-  restore_signal_mask();
   const Instant now = clock_();
   if (now >= next_review) {
     next_review = now + kLeaderLinger;
     if (os::only_own_threads_remain()) return false;
   }
   const Instant until = state->stopped ? state->resume_at : state->ledger.next_pass();
+  // Polls this close together mean that a callback is imminent. Changing the mask only then would
+  // add a system call to its delay.
+  Track* next = nullptr;
+  if (until - now <= kImminent && state->ledger.polled_tracks({&next, 1}) != 0 &&
+      next->callbacks != 0) {
+    use_signal_mask(next->callback_mask);
+  } else {
+    restore_signal_mask();
+  }
   state->pool.leader_wakes_at = until;
   const bool timed_out =
       leader_wakeup_.wait_for(state.native(), std::min(until - now, kLeaderLinger)) ==

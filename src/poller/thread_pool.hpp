@@ -38,8 +38,8 @@ class ThreadPool {
   void step_away(PoolState& pool, bool risky, bool other_work);
   void work();
   void lead(Locked& state, std::uint64_t term);
-  /// Stays close at hand, until alerted.
-  void linger(Locked& state, Spinner& spinner, Instant until);
+  /// Stays close at hand, until alerted. With `joins_client`, on the program's core.
+  void linger(Locked& state, Spinner& spinner, Instant until, bool joins_client);
   /// False if the thread should end.
   bool rest(Locked& state, Instant& next_review);
   /// True if it replaced the leader.
