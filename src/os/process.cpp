@@ -1,7 +1,6 @@
 #include "os/process.hpp"
 
 #include <dlfcn.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -9,9 +8,7 @@
 
 #include <bit>
 #include <cerrno>
-#include <climits>
 #include <cstdlib>
-#include <ctime>
 
 #include "os/thread.hpp"
 
@@ -38,15 +35,6 @@ Peek peek(std::uintptr_t address, std::span<char> into) {
   errno = callers_errno;
   if (refused) return Peek::not_allowed;
   return copied == static_cast<long>(into.size()) ? Peek::copied : Peek::unmapped;
-}
-
-void sleep_while_equal(std::atomic<unsigned>& word, unsigned value, long nanoseconds) {
-  const timespec limit{0, nanoseconds};
-  syscall(SYS_futex, &word, FUTEX_WAIT, value, &limit);
-}
-
-void wake_sleepers_on(std::atomic<unsigned>& word) {
-  syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX);
 }
 
 }  // namespace clpulse::os

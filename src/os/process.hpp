@@ -62,8 +62,4 @@ LockedAccess<T> lock_inherited() {
 enum class Peek : std::uint8_t { copied, unmapped, not_allowed };
 Peek peek(std::uintptr_t address, std::span<char> into);
 
-/// Sleeps while `word`, which other processes may share, holds `value`, for at most `nanoseconds`.
-void sleep_while_equal(std::atomic<unsigned>& word, unsigned value, long nanoseconds);
-void wake_sleepers_on(std::atomic<unsigned>& word);
-
 }  // namespace clpulse::os

@@ -70,16 +70,13 @@ void ThreadPool::alert_and_unlock(Locked& state) {
   const bool wake_leader = wanted < pool.leader_wakes_at;
   if (wake_leader) pool.leader_wakes_at = kAtOnce;
   state.unlock();
-  if (wake_leader) {
-    alerted_.store(true, std::memory_order_relaxed);
-    leader_wakeup_.notify_one();
-  }
+  if (wake_leader) leader_wakeup_.raise();
   if (wake_standby) standby_wakeup_.notify_one();
 }
 
 void ThreadPool::dismiss(Locked& state) {
   state->stopped = state->pool.dismissed = true;
-  leader_wakeup_.notify_all();
+  leader_wakeup_.raise();
   standby_wakeup_.notify_all();
   state->quieter.wait(state.native(), [&] { return state->pool.threads == 0; });
 }
@@ -173,7 +170,7 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
 // No alert ends a nap: the thread would be woken while the client still has its core.
 void ThreadPool::linger(Locked& state, Spinner& spinner, Instant until, bool joins_client) {
   state->pool.leader_wakes_at = kNever;
-  alerted_.store(false, std::memory_order_relaxed);
+  leader_wakeup_.clear();
   const int clients_core = state->pool.client.core;
   state.unlock();
   if (joins_client) {
@@ -181,8 +178,7 @@ void ThreadPool::linger(Locked& state, Spinner& spinner, Instant until, bool joi
     if (!os::move_to_core(clients_core)) spinner.move_failed(began);
     spinner.yielded(began, clock_());
   }
-  for (Instant now = clock_(); now < until && !alerted_.load(std::memory_order_relaxed);
-       now = clock_()) {
+  for (Instant now = clock_(); now < until && !leader_wakeup_.raised(); now = clock_()) {
     if (spinner.allowed(now, os::current_core() == clients_core)) {
       std::this_thread::yield();
       spinner.yielded(now, clock_());
@@ -201,19 +197,18 @@ bool ThreadPool::rest(Locked& state, Instant& next_review) {
     if (os::only_own_threads_remain()) return false;
   }
   const Instant until = state->stopped ? state->resume_at : state->ledger.next_pass();
+  Track* next = nullptr;
+  const bool imminent = until - now <= kImminent && state->ledger.polled_tracks({&next, 1}) != 0 &&
+                        next->callbacks != 0;
+  const os::SignalMask mask = imminent ? next->callback_mask : os::SignalMask();
+  state->pool.leader_wakes_at = until;
+  leader_wakeup_.clear();
+  state.unlock();
   // Polls this close together mean that a callback is imminent. Changing the mask only then would
   // add a system call to its delay.
-  Track* next = nullptr;
-  if (until - now <= kImminent && state->ledger.polled_tracks({&next, 1}) != 0 &&
-      next->callbacks != 0) {
-    use_signal_mask(next->callback_mask);
-  } else {
-    restore_signal_mask();
-  }
-  state->pool.leader_wakes_at = until;
-  const bool timed_out =
-      leader_wakeup_.wait_for(state.native(), std::min(until - now, kLeaderLinger)) ==
-      std::cv_status::timeout;
+  imminent ? use_signal_mask(mask) : restore_signal_mask();
+  const bool timed_out = !leader_wakeup_.sleep(std::min(until - clock_(), kLeaderLinger));
+  state.lock();
   state->pool.leader_wakes_at = kAtOnce;
   // A standby would take the lead again.
   return !timed_out || until != kNever || !state->ledger.active.empty() ||

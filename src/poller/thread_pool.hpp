@@ -1,8 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 
+#include "os/wakeup.hpp"
 #include "poller/poller.hpp"
 #include "poller/spinner.hpp"
 
@@ -47,9 +47,8 @@ class ThreadPool {
 
   Guarded<State>& state_;
   Clock clock_;
-  std::condition_variable leader_wakeup_;
+  os::Wakeup leader_wakeup_;  // Cleared under the lock, so that no alert is lost.
   std::condition_variable standby_wakeup_;
-  std::atomic<bool> alerted_ = false;  // For a leader that spins without the lock.
 };
 
 }  // namespace clpulse::poller

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <new>
 
-#include "os/process.hpp"
 #include "os/shared_memory.hpp"
+#include "os/wakeup.hpp"
 
 namespace clpulse::report {
 namespace {

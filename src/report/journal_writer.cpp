@@ -8,6 +8,7 @@
 #include "os/message.hpp"
 #include "os/process.hpp"
 #include "os/thread.hpp"
+#include "os/wakeup.hpp"
 #include "report/opening.hpp"
 
 namespace clpulse::report {

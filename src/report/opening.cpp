@@ -5,9 +5,9 @@
 #include <cerrno>
 
 #include "os/job.hpp"
-#include "os/process.hpp"
 #include "os/report_file.hpp"
 #include "os/thread.hpp"
+#include "os/wakeup.hpp"
 
 namespace clpulse::report {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "os/message.hpp"
-#include "os/process.hpp"
+#include "os/wakeup.hpp"
 #include "report/table.hpp"
 
 namespace clpulse::report {

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "os/clock.hpp"
-#include "os/process.hpp"
 #include "os/thread.hpp"
+#include "os/wakeup.hpp"
 #include "runtime/failure.hpp"
 
 namespace clpulse::runtime {
