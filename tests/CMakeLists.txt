@@ -7,9 +7,10 @@ find_program(CLPULSE_TEST_MPIRUN mpirun.openmpi)
 find_file(CLPULSE_TEST_ICD pocl.icd PATHS /etc/OpenCL/vendors REQUIRED
   DOC "The .icd file of the driver that the tests run on")
 configure_file(${CLPULSE_TEST_ICD} vendors/driver.icd COPYONLY)
+set(CLPULSE_TEST_POCL_CACHE ${PROJECT_BINARY_DIR}/pocl-cache CACHE PATH "POCL's kernel cache")
 set(CLPULSE_TEST_ENVIRONMENT
   OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/vendors/
-  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache
+  POCL_CACHE_DIR=${CLPULSE_TEST_POCL_CACHE}
   CLPULSE_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache
   # Both sanitizers misread the thread-local blocks of loaded modules now and then, and crash.
   ASAN_OPTIONS=intercept_tls_get_addr=0

@@ -90,9 +90,7 @@ void print_for(const Contender& contender, const std::function<Row(const Contend
 void print_ratio(const std::string& work, const Contender& contender, const Contender& its_peer,
                  const Schedule& schedule, std::optional<double> target, Ratio ratio,
                  const std::string& figure) {
-  print_for(contender, [&](const Contender& ours) {
-    const Contender& peer =
-        &ours != &contender && its_peer.baseline ? *its_peer.baseline : its_peer;
+  const auto row_of = [&](const Contender& ours, const Contender& peer) {
     const Samples& our_turns = ours.figures.at(figure);
     const Samples& peer_turns = peer.figures.at(figure);
     const auto centre = ratio == Ratio::paired ? median : mean;
@@ -106,7 +104,15 @@ void print_ratio(const std::string& work, const Contender& contender, const Cont
       row.interval = interval_of(our_turns, peer_turns, schedule, ratio);
     }
     return row;
+  };
+  print_for(contender, [&](const Contender& ours) {
+    return row_of(ours, &ours != &contender && its_peer.baseline ? *its_peer.baseline : its_peer);
   });
+  if (contender.baseline == nullptr) return;
+  Row direct = row_of(contender, *contender.baseline);
+  direct.work = "(this build against the baseline)";
+  direct.target.reset();
+  print(direct);
 }
 
 }  // namespace clpulse::bench

@@ -36,7 +36,8 @@ enum class Ratio {
   of_means,
 };
 
-/// Prints one contender's figure against another's, from a race run to `schedule`.
+/// Prints one contender's figure against another's, from a race run to `schedule`. A baseline adds
+/// its own row, and one that sets the two builds against each other.
 void print_ratio(const std::string& work, const Contender& contender, const Contender& its_peer,
                  const Schedule& schedule, std::optional<double> target,
                  Ratio ratio = Ratio::paired, const std::string& figure = "cost");

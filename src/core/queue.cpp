@@ -188,7 +188,8 @@ HandleUse::~HandleUse() {
 
 cl_int flush(Locked& state, Queue& queue, bool itself) {
   const os::NoCancellation no_cancellation;
-  ++queue.references;
+  CLPULSE_INVARIANT(queue.references != 0);
+  ++queue.references;  // A callback may release the queue while the lock is dropped.
   while (!queue.upstream.empty()) {
     // One that is no longer known was flushed when it was released.
     Queue* other = find_in_table(state, queue.upstream.extract(queue.upstream.begin()).value());

@@ -60,6 +60,9 @@ std::array<char, 8192> start_of_file(const char* path) {
   return text;
 }
 
+// Sandboxes end the process for calls that they do not expect.
+bool has_seccomp_filter() { return prctl(PR_GET_SECCOMP) != 0; }
+
 }  // namespace
 
 bool start_thread(const char* name, std::function<void()> body) noexcept try {
@@ -143,8 +146,8 @@ ThreadPlace ThreadPlace::current() {
 bool ThreadPlace::thread_is_off_core() const {
   timespec first{};
   timespec second{};
-  return clock_gettime(cpu_clock, &first) == 0 && clock_gettime(cpu_clock, &second) == 0 &&
-         first.tv_nsec == second.tv_nsec;
+  return core >= 0 && !has_seccomp_filter() && clock_gettime(cpu_clock, &first) == 0 &&
+         clock_gettime(cpu_clock, &second) == 0 && first.tv_nsec == second.tv_nsec;
 }
 
 int current_core() { return sched_getcpu(); }
@@ -157,7 +160,7 @@ int usable_cores() {
 
 bool move_to_core(int core) {
   cpu_set_t usable;
-  if (prctl(PR_GET_SECCOMP) != 0 || sched_getaffinity(0, sizeof usable, &usable) != 0 ||
+  if (has_seccomp_filter() || sched_getaffinity(0, sizeof usable, &usable) != 0 ||
       !CPU_ISSET(core, &usable)) {
     return false;
   }

@@ -33,11 +33,12 @@ ThreadActivity activity_of(int thread);
 /// Where a thread was when it made this. Any thread may ask about it, even after it has ended.
 struct ThreadPlace {
   static ThreadPlace current();
-  /// Whether the thread still exists, and is on no core just now. It costs two system calls.
+  /// Whether the thread still exists, and is on no core just now. It costs system calls, and is
+  /// false under a seccomp filter.
   bool thread_is_off_core() const;
 
   int core = -1;
-  clockid_t cpu_clock = CLOCK_MONOTONIC;
+  clockid_t cpu_clock = 0;
 };
 
 int current_core();

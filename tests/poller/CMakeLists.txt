@@ -1,4 +1,5 @@
 clpulse_test_program(poller_tests
-  SOURCES drain_test.cpp engine_property_test.cpp engine_test.cpp pacer_test.cpp thread_pool_test.cpp
+  SOURCES drain_test.cpp engine_property_test.cpp engine_test.cpp pacer_test.cpp placement_test.cpp
+    thread_pool_test.cpp
   LIBRARIES clpulse_poller)
 clpulse_test(poller poller_tests)

@@ -95,6 +95,27 @@ TEST_CASE("with two cores, only the client's is spun on") {
   CHECK(Spinner(8).allowed(now, false));
 }
 
+TEST_CASE("with two cores, the thread moves to a sleeping client's after four round trips") {
+  const auto moves_in = [](Spinner& spinner, Instant now, bool on_clients_core, bool sleeps) {
+    int moves = 0;
+    for (int trip = 0; trip < 8; ++trip)
+      moves += spinner.should_move(now, on_clients_core, [&] { return sleeps; }) ? 1 : 0;
+    return moves;
+  };
+  const Instant now(1h);
+  Spinner many(8);
+  CHECK(moves_in(many, now, false, true) == 0);
+  Spinner two(2);
+  CHECK(moves_in(two, now, true, true) == 0);
+  CHECK(moves_in(two, now, false, true) == 2);
+  CHECK(moves_in(two, now, false, false) == 0);
+  CHECK(moves_in(two, now + 5ms, false, true) == 0);
+  CHECK(moves_in(two, now + 10ms, false, true) == 2);
+  two.yielded(now + 10ms, now + 13ms);  // The core was busy after all.
+  CHECK(moves_in(two, now + 900ms, false, true) == 0);
+  CHECK(moves_in(two, now + 2s, false, true) == 2);
+}
+
 TEST_CASE("a core that others keep is spun on ever more rarely, unless it is the only one") {
   const int cores = GENERATE(1, 2, 8);
   Spinner spinner(cores);
