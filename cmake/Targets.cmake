@@ -18,6 +18,9 @@ set(CLPULSE_PRIVATE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/clpulse")
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
   -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # At -O3 it misreads std::string's operator+ (GCC bug 105329).
+endif()
 if(CLPULSE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

@@ -13,6 +13,19 @@ add_subdirectory(cache)
 add_subdirectory(tune)
 add_subdirectory(c_api)
 
+# A callback's path crosses these parts. Optimized as one, it touches fewer pages, which are cold
+# after a long command. The library's own parts stay out, because GCC would stop exporting their
+# vtables. Test builds do without, since each of their many links would be slow.
+if(PROJECT_IS_TOP_LEVEL AND NOT CLPULSE_BUILD_TESTS AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT has_lto LANGUAGES CXX)
+  if(has_lto)
+    set_target_properties(clpulse_os clpulse_poller clpulse_core clpulse_workarounds clpulse_layer
+      PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+    target_link_options(clpulse_os INTERFACE $<$<CONFIG:Release>:-flto=auto>)
+  endif()
+endif()
+
 # libclpulse: the runtime and the tuner behind the public headers.
 add_library(clpulse SHARED)
 add_library(clpulse::clpulse ALIAS clpulse)

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 #include <string_view>
 
 #include "os/process.hpp"
@@ -26,6 +27,20 @@ constexpr std::size_t kLeastStack = std::size_t{8} << 20;
 
 struct OwnThreads : std::atomic<long> {};
 thread_local bool own_thread = false;
+
+// The program's threads that have started one of ours, and have not ended.
+struct LiveStarters : std::atomic<long> {};
+
+// A key's destructor runs even when main calls pthread_exit. A thread_local object's does not.
+void count_as_starter() {
+  static const std::optional<pthread_key_t> key = []() -> std::optional<pthread_key_t> {
+    const auto ended = [](void* count) { --*static_cast<LiveStarters*>(count); };
+    pthread_key_t made{};
+    return pthread_key_create(&made, ended) == 0 ? std::optional(made) : std::nullopt;
+  }();
+  auto& count = per_process<LiveStarters>();
+  if (key && pthread_getspecific(*key) != &count && pthread_setspecific(*key, &count) == 0) ++count;
+}
 
 // It lives on the stack of the thread that starts the new one.
 struct ThreadStart {
@@ -67,6 +82,7 @@ bool has_seccomp_filter() { return prctl(PR_GET_SECCOMP) != 0; }
 
 bool start_thread(const char* name, std::function<void()> body) noexcept try {
   per_process<OwnThreads>();
+  if (!own_thread) count_as_starter();
   ThreadStart start{name, std::move(body)};
   sem_init(&start.running, 0, 0);
   pthread_attr_t attributes;
@@ -92,6 +108,7 @@ bool start_thread(const char* name, std::function<void()> body) noexcept try {
 }
 
 bool only_own_threads_remain() {
+  if (per_process<LiveStarters>() != 0) return false;
   // The fields after the name begin with the main thread's state. The 18th counts the threads.
   const auto stat = start_of_file("/proc/self/stat");
   const char* field = std::strrchr(stat.data(), ')');

@@ -12,7 +12,7 @@ namespace clpulse::os {
 bool start_thread(const char* name, std::function<void()> body) noexcept;
 
 /// Whether the program's threads have all ended, so that only ours keep the process alive. That
-/// happens after pthread_exit from main. It reads a file, so ask rarely.
+/// happens after pthread_exit from main. It may read a file, so ask rarely.
 bool only_own_threads_remain();
 
 /// Whether start_thread started the calling thread.

@@ -18,6 +18,9 @@ Duration blind_step(Duration waited) {
   return std::clamp<Duration>(waited / 55, 100us, kLongestPause);
 }
 
+// Beside a long command, another look or two cost next to nothing.
+Duration finest_step(Duration length) { return length < 5ms ? kFineStep : kFineStep / 2; }
+
 }  // namespace
 
 void Pacer::begin(Instant now) {
@@ -97,7 +100,7 @@ Duration Pacer::pause(Instant now) const {
     return std::min({approach - age, std::max<Duration>(earliest_end_ / 2, 1ms), kLongestPause});
   }
   if (age < earliest_end_ - kFineStep) return earliest_end_ - age;
-  const Duration fine = std::max(kFineStep, (latest_end_ - earliest_end_) / 12);
+  const Duration fine = std::max(finest_step(earliest_end_), (latest_end_ - earliest_end_) / 12);
   return std::min(std::max(fine, (age - latest_end_) / 2), blind);
 }
 

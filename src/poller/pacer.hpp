@@ -8,8 +8,12 @@
 
 namespace clpulse::poller {
 
-/// The longest that anything pending goes without a look.
+/// The longest that a command goes without a look, if it is free to run.
 inline constexpr Duration kLongestPause = std::chrono::milliseconds(250);
+
+/// The same behind an unset user event. Setting that wakes the poller, so these looks find only
+/// what happened unseen, such as a device's failure.
+inline constexpr Duration kLongestBlockedPause = std::chrono::seconds(1);
 
 /// The pause when only recorders are listening.
 inline constexpr Duration kRecorderPause = std::chrono::milliseconds(4);

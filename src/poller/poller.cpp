@@ -384,7 +384,7 @@ Instant Poller::next_poll(const Track& track, Instant now) const {
              !head->has_early) {
     pause = track.last_query + kLongestPause - now;
   } else if (track.head_is_blocked() && !head->has_early) {
-    pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestPause);
+    pause = std::clamp(3 * track.pacer.waited(now), kSpin, kLongestBlockedPause);
   } else if (track.hints_trusted && !head->has_early &&
              (track.in_order || !track.order_uncertain) && pause != 0ns) {
     const bool unarmed = head->hint == Watch::Hint::none && track.in_order;

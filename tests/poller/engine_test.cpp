@@ -77,16 +77,28 @@ TEST_CASE("a pass costs one query for each in-order queue, and a burst one flush
   CHECK(queues[0]->flushes == 1);
 }
 
-TEST_CASE("blocked callbacks cost a few passes a second, and wake when they are freed") {
+TEST_CASE("blocked callbacks cost a pass a second, and wake when they are freed") {
   Script script;
   ScriptedQueue* queue = script.queue();
   queue->blocked_from = Position{1};
   for (int id = 0; id < 10000; ++id) script.on(script.enqueue(queue), id);
-  CHECK(script.run_for(10s) < 60);
+  CHECK(script.run_for(10s) < 20);
   script.events[0].status = CL_COMPLETE;
   script.disturb(queue, false);
   script.run_for(1us);
   CHECK(script.ids() == Ids{0});
+}
+
+TEST_CASE("a blocked command that ends unannounced is found within a second") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  queue->blocked_from = Position{1};
+  cl_event event = script.enqueue(queue);
+  script.on(event, 1);
+  script.run_for(GENERATE(1ms, 400ms, 10000ms));
+  event->status = GENERATE(CL_COMPLETE, CL_OUT_OF_RESOURCES);
+  script.run_for(1s);
+  CHECK(script.ids() == Ids{1});
 }
 
 TEST_CASE("a pass, and a search for due callbacks, ask nothing of other queues that are blocked") {

@@ -53,6 +53,17 @@ TEST_CASE("a repeating pattern is seen promptly with few looks") {
   CHECK(*std::max_element(pacing.looks.begin() + 60, pacing.looks.end()) <= 10);
 }
 
+TEST_CASE("the expected end of a long command is polled more finely") {
+  const auto worst_delay = [](Duration length) {
+    std::vector<Duration> lengths;
+    for (int i = 0; i < 200; ++i) lengths.push_back(length + i * 7 % 17 * 1us);
+    const Pacing pacing = pace(lengths);
+    return *std::max_element(pacing.delays.begin() + 60, pacing.delays.end());
+  };
+  CHECK(worst_delay(20ms) <= 11us);
+  CHECK(worst_delay(1ms) > 11us);
+}
+
 TEST_CASE("unpredictable lengths are seen within 200 µs or 3%, 99 times in 100") {
   std::mt19937 random(GENERATE(1, 2, 3));
   const bool mostly_steady = GENERATE(false, true);
