@@ -81,7 +81,7 @@ class Groups {
   }
 
   void steady(const std::string& label, const Words& length_and_count, double cpu_target) {
-    const Schedule schedule{.processes = 7};
+    const Schedule schedule{.processes = 25};
     Contender native{{}, Words{"delays", "callbacks"} + length_and_count};
     Contender baseline{on_demand(), Words{"delays", "baseline"} + length_and_count};
     Contender ours{on_demand() + layer(), native.workload};
@@ -112,11 +112,12 @@ class Groups {
   }
 
   void idling() {
+    const Schedule schedule{.processes = 5};
     for (const bool lazy : {false, true}) {
       const std::string where = lazy ? ", on demand" : "";
       Contender ours{lazy ? on_demand() + layer() : layer(), {"idling"}};
-      race({&ours}, {.processes = 3});
-      print_cpu("10,000 callbacks behind a user event" + where, ours, nullptr, 0.1);
+      race({&ours}, schedule);
+      print_cpu("10,000 callbacks behind a user event" + where, ours, nullptr, schedule, 0.1);
       print_for(ours, [&](const Contender& one) {
         return Row{.work = "Wake-ups with nothing pending" + where,
                    .result = quantile(one.figures.at("wakeups"), 1),
@@ -126,7 +127,7 @@ class Groups {
   }
 
   void sleeping() {
-    const Schedule schedule{.processes = 5};
+    const Schedule schedule{.processes = 20};
     const Words spin_wait = clpulse({"simulate", "spin-wait"});
     for (const auto& [where, driver] : {std::pair{"", spin_wait},
                                         {", on demand", on_demand() + spin_wait},
@@ -135,7 +136,7 @@ class Groups {
       Contender ours{driver + clpulse({"run", "--wait", "sleep"}), {"finishes"}};
       race({&spinning, &ours}, schedule);
       const std::string work = fmt::format("`--wait sleep`, 20 ms{}: ", where);
-      print_cpu(work + "CPU", ours, &spinning, 3);
+      print_cpu(work + "CPU", ours, &spinning, schedule, 3);
       print_ratio(work + "wall time", ours, spinning, schedule, 1.02);
     }
   }
@@ -281,7 +282,7 @@ class Groups {
   }
 
   static void print_cpu(const std::string& work, const Contender& ours, const Contender* peer,
-                        double target) {
+                        const Schedule& schedule, double target) {
     print_for(ours, [&](const Contender& one) {
       return Row{.work = work,
                  .ours = shown(one, "cpu"),
@@ -290,6 +291,7 @@ class Groups {
                  .unit = "%",
                  .target = target};
     });
+    print_against_baseline(ours, schedule, Ratio::paired, "cpu");
   }
 
   static void print_growth(const std::string& work, const Contender& ours) {

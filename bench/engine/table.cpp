@@ -56,6 +56,22 @@ std::pair<double, double> interval_of(const Samples& ours, const Samples& peer,
   return {quantile(results, 0.05), quantile(results, 0.95)};
 }
 
+Row ratio_row(const std::string& work, const Contender& ours, const Contender& peer,
+              const Schedule& schedule, Ratio ratio, const std::string& figure) {
+  const Samples& our_turns = ours.figures.at(figure);
+  const Samples& peer_turns = peer.figures.at(figure);
+  const auto centre = ratio == Ratio::paired ? median : mean;
+  Row row{.work = work,
+          .ours = shown_about(centre(our_turns), ours, figure),
+          .peer = shown_about(centre(peer_turns), peer, figure),
+          .result = ratio_of(our_turns, peer_turns, ratio),
+          .unit = "×"};
+  if (schedule.processes >= kFewestForInterval) {
+    row.interval = interval_of(our_turns, peer_turns, schedule, ratio);
+  }
+  return row;
+}
+
 }  // namespace
 
 void print_header() {
@@ -90,29 +106,21 @@ void print_for(const Contender& contender, const std::function<Row(const Contend
 void print_ratio(const std::string& work, const Contender& contender, const Contender& its_peer,
                  const Schedule& schedule, std::optional<double> target, Ratio ratio,
                  const std::string& figure) {
-  const auto row_of = [&](const Contender& ours, const Contender& peer) {
-    const Samples& our_turns = ours.figures.at(figure);
-    const Samples& peer_turns = peer.figures.at(figure);
-    const auto centre = ratio == Ratio::paired ? median : mean;
-    Row row{.work = work,
-            .ours = shown_about(centre(our_turns), ours, figure),
-            .peer = shown_about(centre(peer_turns), peer, figure),
-            .result = ratio_of(our_turns, peer_turns, ratio),
-            .unit = "×",
-            .target = target};
-    if (schedule.processes >= kFewestForInterval) {
-      row.interval = interval_of(our_turns, peer_turns, schedule, ratio);
-    }
-    return row;
-  };
   print_for(contender, [&](const Contender& ours) {
-    return row_of(ours, &ours != &contender && its_peer.baseline ? *its_peer.baseline : its_peer);
+    const Contender& peer =
+        &ours != &contender && its_peer.baseline ? *its_peer.baseline : its_peer;
+    Row row = ratio_row(work, ours, peer, schedule, ratio, figure);
+    row.target = target;
+    return row;
   });
+  print_against_baseline(contender, schedule, ratio, figure);
+}
+
+void print_against_baseline(const Contender& contender, const Schedule& schedule, Ratio ratio,
+                            const std::string& figure) {
   if (contender.baseline == nullptr) return;
-  Row direct = row_of(contender, *contender.baseline);
-  direct.work = "(this build against the baseline)";
-  direct.target.reset();
-  print(direct);
+  print(ratio_row("(this build against the baseline)", contender, *contender.baseline, schedule,
+                  ratio, figure));
 }
 
 }  // namespace clpulse::bench

@@ -41,5 +41,8 @@ enum class Ratio {
 void print_ratio(const std::string& work, const Contender& contender, const Contender& its_peer,
                  const Schedule& schedule, std::optional<double> target,
                  Ratio ratio = Ratio::paired, const std::string& figure = "cost");
+/// Nothing, unless the contender has a baseline.
+void print_against_baseline(const Contender& contender, const Schedule& schedule, Ratio ratio,
+                            const std::string& figure);
 
 }  // namespace clpulse::bench
