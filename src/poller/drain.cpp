@@ -23,10 +23,10 @@ bool Scope::includes(const Watch& candidate) const {
       candidate.track.lane_of(candidate) == Lane::stalled) {
     return false;
   }
-  if (track == nullptr) return candidate.finished();
+  if (track == nullptr) return candidate.ended();
   if (&candidate == watch) return true;
   if (&candidate.track != track) return false;
-  if (only_ended && !candidate.finished()) return false;
+  if (only_ended && !candidate.ended()) return false;
   if (and_ended && candidate.placement != Placement::exact && candidate.ended()) return true;
   if (whole_queue && candidate.placement == Placement::approximate) {
     return static_cast<std::uint64_t>(candidate.position) - 1 <=
@@ -45,9 +45,20 @@ bool Scope::outstanding(const Ledger& ledger) const {
     }
     return false;
   };
+  // A late callback can put a finished command back among the pending, while its earlier callbacks
+  // are still due. So an in-order track's lane is searched, and not its finished commands.
+  const auto any_due = [&](const Track& one) {
+    if (!one.in_order) return any_in(one.finished, false);
+    if (one.lane_head != nullptr && includes(*one.lane_head->watch)) return true;
+    for (const Call* call = one.lane_calls.front(); call != nullptr;
+         call = one.lane_calls.after(*call)) {
+      if (includes(*call->watch)) return true;
+    }
+    return false;
+  };
   if (track == nullptr) {
     for (const Track::Entry& entry : ledger.delivering) {
-      if (entry.track.lane != Lane::stalled && any_in(entry.track.finished, false)) return true;
+      if (entry.track.lane != Lane::stalled && any_due(entry.track)) return true;
     }
     return false;
   }
@@ -55,7 +66,7 @@ bool Scope::outstanding(const Ledger& ledger) const {
   if (!has_positions() || track->callbacks == 0 || track->lane == Lane::stalled) {
     return false;
   }
-  if (only_ended) return any_in(track->finished, false);
+  if (only_ended) return any_due(*track);
   return any_in(track->finished, false) || any_in(track->hot, false) ||
          any_in(track->pending, track->in_order && !track->order_uncertain);
 }

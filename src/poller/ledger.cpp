@@ -56,6 +56,11 @@ bool must_wait_for_turn(const Watch& finished) {
           head->position < finished.position);
 }
 
+// A watch that waits for its turn again may have left calls in the lane.
+void leave_delivering_if_done(Track& track) {
+  if (track.finished.empty() && track.lane_head == nullptr) track.in_delivering.unlink();
+}
+
 }  // namespace
 
 Ledger::~Ledger() {
@@ -281,7 +286,7 @@ void Ledger::file_as_finished(Watch& watch) {
 
 void Ledger::leave_finished(Watch& watch) {
   watch.unlink();
-  if (watch.track.finished.empty()) watch.track.in_delivering.unlink();
+  leave_delivering_if_done(watch.track);
 }
 
 Watch* Ledger::take_spent() {
@@ -323,7 +328,9 @@ void Ledger::feed_lane(Watch& watch) {
   if (track.lane_of(watch) != Lane::free) return;
   if (track.in_order ? track.lane_calls.empty() : !has_due()) return;
   track.set_lane_of(watch, Lane::busy);
-  ready_.push(*(track.in_order ? track.lane_calls : watch.calls).pop());
+  Call& call = *(track.in_order ? track.lane_calls : watch.calls).pop();
+  if (track.in_order) track.lane_head = &call;
+  ready_.push(call);
 }
 
 Call& Ledger::take_ready() {
@@ -341,8 +348,10 @@ void Ledger::delivered(Call& call) {
   --watch.undelivered;
   --watch.track.callbacks;
   watch.track.set_lane_of(watch, Lane::free);
+  watch.track.lane_head = nullptr;
   feed_lane(watch);
   if (watch.finished() && watch.undelivered == 0) file_as_finished(watch);
+  leave_delivering_if_done(watch.track);
 }
 
 }  // namespace clpulse::poller

@@ -35,7 +35,7 @@ class Ledger {
   /// make them. True if any had to stay.
   bool withdraw(std::vector<std::pair<Watch*, Callback>>& withdrawn);
 
-  /// The tracks with any watch, and those with a finished one.
+  /// The tracks with any watch, and those with due calls of commands that have ended.
   List<Track::Entry> active;
   List<Track::Entry> delivering;
 

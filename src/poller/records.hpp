@@ -208,7 +208,8 @@ class Track {
   Schedule::iterator schedule_place;
   bool delete_after_pass = false;
 
-  Fifo<Call> lane_calls;  ///< in_order: due calls behind the one that is ready or running.
+  Call* lane_head = nullptr;  ///< in_order: the call that is ready or running.
+  Fifo<Call> lane_calls;      ///< in_order: due calls behind that one.
   Lane lane = Lane::free;
   os::SignalMask callback_mask;
 

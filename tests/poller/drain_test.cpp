@@ -8,6 +8,7 @@ namespace {
 using clpulse::Duration;
 using clpulse::poller::Placement;
 using clpulse::poller::Position;
+using clpulse::poller::Scope;
 using clpulse::test::Script;
 using clpulse::test::ScriptedQueue;
 using namespace std::chrono_literals;
@@ -71,6 +72,29 @@ TEST_CASE("a wait that proves nothing about earlier commands drains only those t
   event->status = CL_COMPLETE;
   script.engine.poll();
   CHECK(script.outstanding({.track = queue, .through = write, .only_ended = true}));
+}
+
+TEST_CASE("a due callback is drained although a later one puts its command behind another") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event older = script.enqueue(queue);
+  cl_event newer = script.enqueue(queue);
+  older->status = newer->status = CL_COMPLETE;
+  script.on(newer, 0);
+  script.on(newer, 1);
+  script.engine.poll();
+  script.on(older, 2);
+  script.on(newer, 3);
+  const Scope only_ended{.track = queue, .through = Position::last, .only_ended = true};
+  const Scope scope = GENERATE(true, false) ? only_ended : Scope{};
+  for (int due = 2; due != 0; --due) {
+    CHECK(script.outstanding(scope));
+    REQUIRE(script.engine.deliver());
+  }
+  CHECK_FALSE(script.outstanding(scope));
+  CHECK(script.engine.lock()->ledger.delivering.empty());
+  script.run_briefly();
+  CHECK(script.ids() == std::vector{0, 1, 2, 3});
 }
 
 TEST_CASE("clFinish drains a command that was not seen enqueued, and a wait on an older one not") {
