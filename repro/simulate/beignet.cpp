@@ -3,7 +3,11 @@
 // caller. A command that waits for a user event is deferred: its enqueue returns at once, and later
 // commands overtake it. But a marker or a barrier is deferred behind it, and every command behind a
 // deferred barrier.
+//
+// The GPU takes the work of all of a context's queues in order. That is kept here for work that
+// shares memory, since only there can a program tell.
 
+#include <algorithm>
 #include <utility>
 
 #include "os/clock.hpp"
@@ -40,6 +44,8 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
   for (const EventPtr& other : std::exchange(event->dependencies, {})) {
     if (other->status > CL_COMPLETE) dependencies.push_back(other->handle);
   }
+  const std::vector<RealEvent> ahead = work_elsewhere_on(event->memory, event->queue->handle);
+  for (const RealEvent& work : ahead) dependencies.push_back(work.get());
   if (status < 0) {
     real.clSetUserEventStatus(event->latch, status);
     real.clReleaseEvent(event->latch);
@@ -99,6 +105,7 @@ cl_int defer(Call& call, const std::shared_ptr<Queue>& queue, const EnqueueCall&
     return error;
   }
   event->latch = latch;
+  event->memory = memory_used_by(request);
   event->unset_user_events = std::move(obstacles.user_events);
   event->dependencies = std::move(obstacles.commands);
   call->deferred.push_back(event);
@@ -111,10 +118,17 @@ cl_int defer(Call& call, const std::shared_ptr<Queue>& queue, const EnqueueCall&
 cl_int send_to_gpu(Call& call, const std::shared_ptr<Queue>& queue, const EnqueueCall& request) {
   const Table& real = call->real;
   cl_event handle = nullptr;
-  const cl_int error = request.submit({.queue = queue->handle, .event = &handle});
+  const std::vector<cl_mem> used = memory_used_by(request);
+  const std::vector<RealEvent> ahead = work_elsewhere_on(used, queue->handle);
+  std::vector<cl_event> wait_list(ahead.size());
+  std::ranges::transform(ahead, wait_list.begin(), [](const RealEvent& one) { return one.get(); });
+  const cl_int error = request.submit({.queue = queue->handle,
+                                       .wait_count = static_cast<cl_uint>(wait_list.size()),
+                                       .wait_list = wait_list.empty() ? nullptr : wait_list.data(),
+                                       .event = &handle});
   if (error != CL_SUCCESS) return error;
   const RealEvent work(handle, real.clReleaseEvent);
-  mark_busy(request, work);
+  mark_busy(used, queue->handle, work);
   queue->lists[os::thread_number()].newest_work = work;
   if (request.asked.event == nullptr) return CL_SUCCESS;
   real.clRetainEvent(handle);

@@ -115,19 +115,45 @@ cl_int release(cl_mem object) {
 }  // namespace
 }  // namespace memory
 
-void mark_busy(const EnqueueCall& call, const RealEvent& work) {
+std::vector<cl_mem> memory_used_by(const EnqueueCall& call) {
   std::vector<cl_mem> used = memory_of(call);
-  std::vector<RealEvent> replaced;  // Released after the lock.
   auto& objects = everlasting<memory::Objects>();
   const std::lock_guard lock(objects.mutex);
   for (const auto& [index, object] : objects.arguments[call.kernel]) {
     if (object != nullptr) used.push_back(object);
   }
+  return used;
+}
+
+void mark_busy(const std::vector<cl_mem>& used, cl_command_queue queue, const RealEvent& work) {
+  std::vector<RealEvent> replaced;  // Released after the lock.
   replaced.reserve(used.size());
+  auto& objects = everlasting<memory::Objects>();
+  const std::lock_guard lock(objects.mutex);
+  for (cl_mem object : used)
+    replaced.push_back(std::exchange(objects.last_uses[objects.storage_of(object)][queue], work));
+}
+
+std::vector<RealEvent> work_elsewhere_on(const std::vector<cl_mem>& used, cl_command_queue queue) {
+  std::vector<RealEvent> found;
+  auto& objects = everlasting<memory::Objects>();
+  std::unique_lock lock(objects.mutex);
   for (cl_mem object : used) {
-    replaced.push_back(
-        std::exchange(objects.last_uses[objects.storage_of(object)][call.asked.queue], work));
+    const auto uses = objects.last_uses.find(objects.storage_of(object));
+    if (uses == objects.last_uses.end()) continue;
+    for (const auto& [other, work] : uses->second) {
+      if (other != queue && std::ranges::count(found, work) == 0) found.push_back(work);
+    }
   }
+  lock.unlock();
+  const auto query = memory::real.clGetEventInfo;
+  // A number that was taken for a handle can lead to another context.
+  std::erase_if(found, [&](const RealEvent& work) {
+    return info_of<cl_int>(query, work.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE ||
+           info_of<cl_context>(query, work.get(), CL_EVENT_CONTEXT) !=
+               context_of(memory::real, queue);
+  });
+  return found;
 }
 
 void await_idle(cl_mem object) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "simulate/simulation.hpp"
 
@@ -13,8 +14,12 @@ using RealEvent = std::shared_ptr<_cl_event>;
 
 // Thread safety: any number of threads at once.
 
-/// The call's buffers and images, a kernel's arguments too, are busy until `work` has ended.
-void mark_busy(const EnqueueCall& call, const RealEvent& work);
+/// The call's buffers and images, a kernel's arguments too.
+std::vector<cl_mem> memory_used_by(const EnqueueCall& call);
+/// They are busy until `work` has ended.
+void mark_busy(const std::vector<cl_mem>& used, cl_command_queue queue, const RealEvent& work);
+/// The newest work that keeps them busy on each of the context's other queues.
+std::vector<RealEvent> work_elsewhere_on(const std::vector<cl_mem>& used, cl_command_queue queue);
 void await_idle(cl_mem object);
 
 /// Call it before events are hooked: a transfer's wait for the GPU completes no event.

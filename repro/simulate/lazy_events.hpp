@@ -63,6 +63,7 @@ struct Event {
   std::set<const Event*> unset_user_events;
   cl_event latch = nullptr;
   std::vector<EventPtr> dependencies;
+  std::vector<cl_mem> memory;
 
   /// Beignet: only the GPU's own work has true times.
   cl_command_type type = CL_COMMAND_USER;

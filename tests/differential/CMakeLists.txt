@@ -51,3 +51,5 @@ clpulse_test(simulator.needs-flush ${clpulse} simulate needs-flush --
 clpulse_test(simulator.stuck ${clpulse} simulate stuck -- ${cases} stuck-kernel)
 clpulse_test(simulator.beignet-deferred ${clpulse} simulate stuck -- ${clpulse} simulate beignet --
   ${cases} deferred-returns)
+clpulse_test(simulator.beignet-order ${clpulse} simulate stuck -- ${clpulse} simulate beignet --
+  ${cases} gpu-order)

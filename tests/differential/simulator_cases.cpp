@@ -143,6 +143,19 @@ void deferred_enqueue_returns(const Device& device, const QueueKind& kind) {
   _exit(0);
 }
 
+// The same. A blocking transfer does not wait for kernels on other buffers, so a correct program
+// relies on the GPU to keep a later command of another queue behind them.
+void gpu_keeps_order_across_queues(const Device& device, const QueueKind& kind) {
+  Scene scene(device, kind);
+  scene.mix(2);
+  const Array target(device, Storage::buffer);
+  check(target.copy_from({device.create_queue(kind), CL_FALSE, 0, nullptr, scene.new_event()},
+                         scene.array),
+        "a copy");
+  scene.expect_pending("while a kernel on its buffer was running");
+  _exit(0);
+}
+
 // The queue can never be finished, so this too ends the process.
 void markers_wait_for_a_stuck_kernel(const Device& device, const QueueKind& kind) {
   Scene scene(device, kind);
@@ -166,6 +179,7 @@ int main(int argc, char** argv) {
       {"markers-need-flush", markers_need_a_flush},
       {"later-commands", waits_ignore_later_commands},
       {"deferred-returns", deferred_enqueue_returns},
+      {"gpu-order", gpu_keeps_order_across_queues},
       {"stuck-kernel", markers_wait_for_a_stuck_kernel}};
   if (argc < 2) fail("usage: simulator_cases CASE...");
   alarm(60);
