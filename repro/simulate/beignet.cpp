@@ -44,8 +44,6 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
   for (const EventPtr& other : std::exchange(event->dependencies, {})) {
     if (other->status > CL_COMPLETE) dependencies.push_back(other->handle);
   }
-  const std::vector<RealEvent> ahead = work_elsewhere_on(event->memory, event->queue->handle);
-  for (const RealEvent& work : ahead) dependencies.push_back(work.get());
   if (status < 0) {
     real.clSetUserEventStatus(event->latch, status);
     real.clReleaseEvent(event->latch);
@@ -55,6 +53,8 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
     call.hazard("a blocked command's event is released before its user event is set");
   if (event->queue->references == 0)
     call.hazard("a user event is set after its command's queue was released");
+  const std::vector<RealEvent> ahead = work_elsewhere_on(event->memory, event->queue->handle);
+  for (const RealEvent& work : ahead) dependencies.push_back(work.get());
   cl_event marker = nullptr;
   real.clEnqueueMarkerWithWaitList(event->queue->handle, static_cast<cl_uint>(dependencies.size()),
                                    dependencies.empty() ? nullptr : dependencies.data(), &marker);
