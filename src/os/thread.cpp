@@ -155,16 +155,17 @@ ThreadActivity activity_of(int thread) {
 }
 
 ThreadPlace ThreadPlace::current() {
-  ThreadPlace place{current_core()};
+  ThreadPlace place{current_core(), thread_id()};
   pthread_getcpuclockid(pthread_self(), &place.cpu_clock);
   return place;
 }
 
-bool ThreadPlace::thread_is_off_core() const {
+bool ThreadPlace::can_share_core() const {
   timespec first{};
   timespec second{};
   return core >= 0 && !has_seccomp_filter() && clock_gettime(cpu_clock, &first) == 0 &&
-         clock_gettime(cpu_clock, &second) == 0 && first.tv_nsec == second.tv_nsec;
+         clock_gettime(cpu_clock, &second) == 0 && first.tv_nsec == second.tv_nsec &&
+         sched_getscheduler(id) == SCHED_OTHER && sched_getscheduler(0) == SCHED_OTHER;
 }
 
 int current_core() { return sched_getcpu(); }

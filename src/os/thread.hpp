@@ -33,11 +33,13 @@ ThreadActivity activity_of(int thread);
 /// Where a thread was when it made this. Any thread may ask about it, even after it has ended.
 struct ThreadPlace {
   static ThreadPlace current();
-  /// Whether the thread still exists, and is on no core just now. It costs system calls, and is
-  /// false under a seccomp filter.
-  bool thread_is_off_core() const;
+  /// Whether the caller could run on that core now, and later take turns there: the thread is on no
+  /// core, and both have the default scheduling policy. A real-time thread would keep the core for
+  /// good. It costs system calls, and is false under a seccomp filter.
+  bool can_share_core() const;
 
   int core = -1;
+  int id = 0;
   clockid_t cpu_clock = 0;
 };
 

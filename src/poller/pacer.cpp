@@ -86,6 +86,12 @@ void Pacer::predict() {
   }
 }
 
+bool Pacer::expects_end(Instant now) const {
+  const Duration age = waited(now);
+  if (earliest_end_ == 0ns) return count_ != 0 && brief_ && age < kSpin;
+  return measurable_ && age > earliest_end_ - kSpin && age < latest_end_ + kSpin;
+}
+
 Duration Pacer::pause(Instant now) const {
   const Duration age = waited(now);
   const Duration blind = blind_step(age);

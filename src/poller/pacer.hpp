@@ -48,6 +48,8 @@ class Pacer {
   bool brief() const { return brief_; }
   /// Whether they also came in numbers, so that it pays to collect them a batch at a time.
   bool streaming() const { return streaming_; }
+  /// Whether earlier commands suggest that this one is about to end.
+  bool expects_end(Instant now) const;
 
   /// How long to leave the queue alone. Zero means spin.
   Duration pause(Instant now) const;

@@ -127,7 +127,7 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
   Spinner spinner(os::usable_cores());
   Poller poller(clock_);
   const auto leads = [&] { return pool.term == term; };
-  const auto client_sleeps = [&] { return pool.client.thread_is_off_core(); };
+  const auto client_sleeps = [&] { return pool.client.can_share_core(); };
   const auto visiting = [&](const Track& track) {
     step_away(pool, track.may_block, has_work(*state));
   };
@@ -199,13 +199,12 @@ bool ThreadPool::rest(Locked& state, Instant& next_review) {
   const Instant until = state->stopped ? state->resume_at : state->ledger.next_pass();
   Track* next = nullptr;
   const bool imminent = until - now <= kImminent && state->ledger.polled_tracks({&next, 1}) != 0 &&
-                        next->callbacks != 0;
+                        next->callbacks != 0 && !next->may_block && next->pacer.expects_end(now);
   const os::SignalMask mask = imminent ? next->callback_mask : os::SignalMask();
   state->pool.leader_wakes_at = until;
   leader_wakeup_.clear();
   state.unlock();
-  // Polls this close together mean that a callback is imminent. Changing the mask only then would
-  // add a system call to its delay.
+  // To change the mask only when the callback is due would add a system call to its delay.
   imminent ? use_signal_mask(mask) : restore_signal_mask();
   const bool timed_out = !leader_wakeup_.sleep(std::min(until - clock_(), kLeaderLinger));
   state.lock();

@@ -75,6 +75,22 @@ TEST_CASE("unpredictable lengths are seen within 200 µs or 3%, 99 times in 100"
   CHECK(pace(lengths).too_late <= 20);
 }
 
+TEST_CASE("an end is expected only where earlier commands had theirs") {
+  const Duration length = GENERATE(Duration(50us), Duration(20ms));
+  Pacer pacer;
+  Instant now(1h);
+  pacer.begin(now);
+  CHECK_FALSE(pacer.expects_end(now + length));
+  for (int command = 0; command < 10; ++command) {
+    pacer.saw_pending(now + length - 10us);
+    pacer.saw_ended(now += length, 1);
+    pacer.begin(now);
+  }
+  CHECK(pacer.expects_end(now + length));
+  CHECK(pacer.expects_end(now) == (length == 50us));
+  CHECK_FALSE(pacer.expects_end(now + length + 1ms));
+}
+
 TEST_CASE("a long wait backs off") { CHECK(pace({1h}).looks[0] < 1h / kLongestPause + 600); }
 
 TEST_CASE("with a hint, the first look comes just after the last command's length") {

@@ -64,8 +64,8 @@ TEST_CASE("a move does not end a process whose sandbox forbids it") {
   CHECK(status == 0);
 }
 
-TEST_CASE("a thread counts as off its core while it sleeps") {
-  CHECK_FALSE(os::ThreadPlace().thread_is_off_core());
+TEST_CASE("a thread's core can be shared while it sleeps, unless its policy is special") {
+  CHECK_FALSE(os::ThreadPlace().can_share_core());
   std::promise<os::ThreadPlace> told;
   std::promise<void> may_end;
   std::thread other([&] {
@@ -73,11 +73,15 @@ TEST_CASE("a thread counts as off its core while it sleeps") {
     may_end.get_future().wait();
   });
   const os::ThreadPlace place = told.get_future().get();
+  const bool allowed = !is_sandboxed() && sched_getscheduler(0) == SCHED_OTHER;
   const Instant deadline = steady_now() + 60s;
   bool seen_asleep = false;
-  while (!is_sandboxed() && !seen_asleep && steady_now() < deadline)
-    seen_asleep = place.thread_is_off_core();
-  CHECK(seen_asleep == !is_sandboxed());
+  while (allowed && !seen_asleep && steady_now() < deadline) seen_asleep = place.can_share_core();
+  CHECK(seen_asleep == allowed);
+  const sched_param priority{};
+  // Unlike the real-time policies, this one needs no privilege.
+  CHECK(sched_setscheduler(place.id, SCHED_IDLE, &priority) == 0);
+  CHECK_FALSE(place.can_share_core());
   may_end.set_value();
   other.join();
 }
