@@ -87,7 +87,7 @@ bool follow_own_lane(const std::function<void()>& work, Command& command) try {
   Locked state = lock();
   const Queue& queue = command.queue();
   const bool more_due = queue.in_order ? !queue.lane_calls.empty() : command.undelivered > 1;
-  if (!command.finished() || !more_due || queue.lane_of(command) == poller::Lane::stalled)
+  if (!command.ended() || !more_due || queue.lane_of(command) == poller::Lane::stalled)
     return false;
   state->ledger.follow_lane(command, {in_lane, for_lane.get()});
   std::ignore = for_lane.release();

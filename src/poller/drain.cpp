@@ -12,8 +12,9 @@ constexpr int kSuspicionFactor = 60;
 
 // For a command with a callback running.
 bool in_the_way(const Watch& watch, const Scope& scope) {
-  return watch.track.in_order && &watch.track == scope.track ? watch.track.lane == Lane::busy
-                                                             : scope.includes(watch);
+  const Track& track = watch.track;
+  if (track.in_order && scope.track == nullptr) return scope.includes_due_call(track);
+  return track.in_order && &track == scope.track ? track.lane == Lane::busy : scope.includes(watch);
 }
 
 }  // namespace
@@ -36,6 +37,20 @@ bool Scope::includes(const Watch& candidate) const {
          (whole_queue || candidate.placement != Placement::out_of_turn);
 }
 
+bool Scope::includes_due_call(const Track& one) const {
+  for (const Watch& finished : one.finished) {
+    if (includes(finished)) return true;
+  }
+  // A late callback can put a finished command back among the pending, while its earlier callbacks
+  // are still in the lane.
+  if (one.lane_head != nullptr && includes(*one.lane_head->watch)) return true;
+  for (const Call* call = one.lane_calls.front(); call != nullptr;
+       call = one.lane_calls.after(*call)) {
+    if (includes(*call->watch)) return true;
+  }
+  return false;
+}
+
 bool Scope::outstanding(const Ledger& ledger) const {
   // The first command usually settles it, since callbacks are delivered oldest first.
   const auto any_in = [&](const List<Watch>& list, bool sorted) {
@@ -45,20 +60,9 @@ bool Scope::outstanding(const Ledger& ledger) const {
     }
     return false;
   };
-  // A late callback can put a finished command back among the pending, while its earlier callbacks
-  // are still due. So an in-order track's lane is searched, and not its finished commands.
-  const auto any_due = [&](const Track& one) {
-    if (!one.in_order) return any_in(one.finished, false);
-    if (one.lane_head != nullptr && includes(*one.lane_head->watch)) return true;
-    for (const Call* call = one.lane_calls.front(); call != nullptr;
-         call = one.lane_calls.after(*call)) {
-      if (includes(*call->watch)) return true;
-    }
-    return false;
-  };
   if (track == nullptr) {
     for (const Track::Entry& entry : ledger.delivering) {
-      if (entry.track.lane != Lane::stalled && any_due(entry.track)) return true;
+      if (entry.track.lane != Lane::stalled && includes_due_call(entry.track)) return true;
     }
     return false;
   }
@@ -66,7 +70,7 @@ bool Scope::outstanding(const Ledger& ledger) const {
   if (!has_positions() || track->callbacks == 0 || track->lane == Lane::stalled) {
     return false;
   }
-  if (only_ended) return any_due(*track);
+  if (only_ended) return includes_due_call(*track);
   return any_in(track->finished, false) || any_in(track->hot, false) ||
          any_in(track->pending, track->in_order && !track->order_uncertain);
 }

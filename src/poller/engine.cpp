@@ -121,6 +121,8 @@ bool Engine::drain(Locked& state, const Scope& scope) {
   // With no position to go by, the command failed, and may be behind a pending head.
   track.sweep_owed =
       track.sweep_owed || track.order_uncertain || (track.in_order && !scope.has_positions());
+  if (needs_look && track.in_order && track.order_uncertain && track.size <= kMostSearchedCommands)
+    track.sweep_awaited = true;
   track.query_owed = track.query_owed || needs_look || !scope.has_positions();
   ledger.schedule(track, kAtOnce);
   if (await(state, scope, needs_look ? state->passes_begun + 1 : 0, 24h, true)) return true;
@@ -150,9 +152,14 @@ bool Engine::drain_due(Locked& state, Search search, Duration limit) {
   std::size_t commands_left = kMostSearchedCommands;
   const auto look_at = [&](Track& track) {
     if (!track.needs_polling()) return;
-    if (!track.in_order && (search == Search::thorough || track.size <= commands_left)) {
+    const bool any_may_have_ended = !track.in_order || track.order_uncertain;
+    if (any_may_have_ended && (search == Search::thorough || track.size <= commands_left)) {
       commands_left -= std::min(commands_left, track.size);
-      track.hot.prepend(track.pending);
+      if (track.in_order) {
+        track.sweep_awaited = true;
+      } else {
+        track.hot.prepend(track.pending);
+      }
     }
     track.query_owed = true;
     ledger.schedule(track, kAtOnce);
@@ -164,7 +171,9 @@ bool Engine::drain_due(Locked& state, Search search, Duration limit) {
     std::array<Track*, kMostSearchedTracks> tracks{};
     for (Track* track : std::span(tracks).first(ledger.polled_tracks(tracks))) {
       const bool wanted = search == Search::records || track->callbacks != 0;
-      if (wanted && (!track->head_is_blocked() || track->disturbed)) look_at(*track);
+      // A visit that is under way has cleared `disturbed`.
+      if (wanted && (!track->head_is_blocked() || track->disturbed || track->in_pass.linked()))
+        look_at(*track);
     }
   }
   return await(state, {.began = now()}, polling ? state->passes_begun + 1 : 0, limit,

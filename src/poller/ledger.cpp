@@ -56,6 +56,15 @@ bool must_wait_for_turn(const Watch& finished) {
           head->position < finished.position);
 }
 
+// Whether its next call is the late one that put it back among the pending.
+bool late_call_is_next(const Watch& watch) {
+  if (watch.finished() || watch.calls.empty() || !watch.calls.front()->late) return false;
+  std::uint32_t held = 0;
+  for (const Call* call = watch.calls.front(); call != nullptr; call = watch.calls.after(*call))
+    ++held;
+  return held == watch.undelivered;
+}
+
 // A watch that waits for its turn again may have left calls in the lane.
 void leave_delivering_if_done(Track& track) {
   if (track.finished.empty() && track.lane_head == nullptr) track.in_delivering.unlink();
@@ -86,27 +95,28 @@ void Ledger::watch(Watch& watch, Interest interest) {
   if (!watch.finished()) attend(watch, interest);
 }
 
-Call& Ledger::push_call(Watch& watch, const Callback& callback) {
+Call& Ledger::make_call(Watch& watch, const Callback& callback) {
   if (watch.undelivered == Watch::kMostCalls) throw std::bad_alloc();
   Call& call = *slabs.make<Call>(Call{.notify = callback.notify,
                                       .data = callback.data,
                                       .watch = &watch,
                                       .trigger = static_cast<std::int8_t>(callback.trigger),
                                       .from_opencl = callback.from_opencl});
-  watch.calls.push(call);
   ++watch.undelivered;
   if (watch.track.callbacks++ == 0) watch.track.callback_mask = os::SignalMask::current();
   return call;
 }
 
 void Ledger::follow_lane(Watch& watch, const Callback& callback) {
-  push_call(watch, callback).due = true;
-  feed_lane(watch);
+  Call& call = make_call(watch, callback);
+  call.due = true;
+  (watch.track.in_order ? watch.track.lane_calls : watch.calls).push(call);
 }
 
 void Ledger::add(Watch& watch, const Callback& callback, Registration registration) {
   Track& track = watch.track;
-  Call& call = push_call(watch, callback);
+  Call& call = make_call(watch, callback);
+  watch.calls.push(call);
   call.registration = registration;
   call.late = watch.finished();
   if (watch.undelivered == 1) watch.registered = registration;
@@ -131,7 +141,7 @@ void Ledger::insert(Watch& watch) {
   watch.hint = Watch::Hint::none;
   if (!track.needs_polling()) {
     track.fresh = true;
-    track.ever_flushed = track.order_uncertain = track.sweep_owed = false;
+    track.ever_flushed = track.order_uncertain = track.sweep_owed = track.sweep_awaited = false;
   }
   track.in_order ? put_in_order(watch) : track.hot.push_back(watch);
 }
@@ -349,6 +359,7 @@ void Ledger::delivered(Call& call) {
   --watch.track.callbacks;
   watch.track.set_lane_of(watch, Lane::free);
   watch.track.lane_head = nullptr;
+  if (late_call_is_next(watch)) watch.registered = watch.calls.front()->registration;
   feed_lane(watch);
   if (watch.finished() && watch.undelivered == 0) file_as_finished(watch);
   leave_delivering_if_done(watch.track);

@@ -27,7 +27,7 @@ class Ledger {
   /// Throws std::bad_alloc, and then nothing has changed.
   void add(Watch& watch, const Callback& callback, Registration registration);
 
-  /// From one of a finished command's callbacks: adds another behind all that are due in its lane.
+  /// From a callback of a command that has ended: adds another behind all that are due in its lane.
   /// Waits that drain the first drain this one too. Throws std::bad_alloc.
   void follow_lane(Watch& watch, const Callback& callback);
 
@@ -75,7 +75,7 @@ class Ledger {
 
  private:
   Instant next_scheduled() const { return schedule_.empty() ? kNever : schedule_.begin()->first; }
-  Call& push_call(Watch& watch, const Callback& callback);
+  Call& make_call(Watch& watch, const Callback& callback);
   void insert(Watch& watch);
   void attend(Watch& watch, Interest interest);
   void file_as_finished(Watch& watch);

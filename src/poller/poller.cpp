@@ -82,12 +82,15 @@ void Poller::visit(Locked& state, Track& track) {
   const bool head_awaited = head != nullptr && head->hint == Watch::Hint::armed;
   bool sweep = asked >= next_sweep(track, asked) || (checks_on_hints && !track.in_order);
   std::size_t ended = track.in_order ? poll_in_order(state, track) : 0;
-  sweep = sweep && (ended == 0 || track.sweep_owed);
+  const bool awaited = !left_backlog_ && std::exchange(track.sweep_awaited, false);
+  sweep = awaited || (sweep && (ended == 0 || track.sweep_owed));
   if (sweep) track.sweep_owed = false;
   if (!track.in_order) {
     ended = poll_unordered(state, track, sweep);
   } else if (sweep) {
     ended += sweep_in_order(state, track);
+    if (awaited && std::exchange(track.sweep_owed, false)) ended += sweep_in_order(state, track);
+    track.sweep_awaited = track.sweep_awaited || (awaited && left_backlog_);
   }
 
   const Instant now = clock_();

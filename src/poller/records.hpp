@@ -225,6 +225,7 @@ class Track {
   bool flush_owed = false;    ///< Since the last poll.
   bool ever_flushed = false;  ///< Since it became busy.
   bool sweep_owed = false;
+  bool sweep_awaited = false;    ///< in_order: a wait needs all that has ended, even out of turn.
   bool query_owed = false;       ///< Even where a hint is awaited.
   bool order_uncertain = false;  ///< The oldest command may not be the next to change.
   bool inserted_ahead = false;   ///< Of another pending command, since the last sweep began.

@@ -97,6 +97,80 @@ TEST_CASE("a due callback is drained although a later one puts its command behin
   CHECK(script.ids() == std::vector{0, 1, 2, 3});
 }
 
+TEST_CASE("a drain does not wait for a late callback that waits for its turn") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event older = script.enqueue(queue);
+  cl_event failed = script.enqueue(queue);
+  older->status = CL_RUNNING;
+  failed->status = CL_OUT_OF_RESOURCES;
+  script.on(failed, 0, CL_COMPLETE, [&] { script.on(failed, 2); });
+  script.engine.poll();
+  const Scope scope{script.engine.now(), queue, Position::none, &*failed->watch};
+  script.on(older, 1);
+  CHECK(scope.outstanding(script.engine.lock()->ledger));
+  script.run_briefly();
+  REQUIRE(script.ids() == std::vector{0});
+  CHECK_FALSE(scope.outstanding(script.engine.lock()->ledger));
+}
+
+TEST_CASE("what follows a lane comes before a late callback that waits for its turn") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event older = script.enqueue(queue);
+  cl_event newer = script.enqueue(queue);
+  newer->status = CL_COMPLETE;
+  Script::Closure follower{&script, 2};
+  script.on(newer, 0, CL_COMPLETE, [&] {
+    script.on(older, 3);
+    script.on(newer, 4);
+    script.engine.lock()->ledger.follow_lane(*newer->watch, {Script::call, &follower});
+  });
+  script.on(newer, 1);
+  script.engine.poll();
+  script.deliver_all();
+  CHECK(script.ids() == std::vector{0, 1, 2});
+  older->status = CL_COMPLETE;
+  script.run_briefly();
+  CHECK(script.ids() == std::vector{0, 1, 2, 3, 4});
+}
+
+TEST_CASE("a search for due callbacks finds a command that ended behind a pending one") {
+  using Search = clpulse::poller::Engine::Search;
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  script.on(script.enqueue(queue, Placement::out_of_turn), 0);
+  cl_event overtaker = script.enqueue(queue);
+  script.on(overtaker, 1);
+  script.run_for(2s);
+  script.engine.poll();
+  overtaker->status = CL_COMPLETE;
+  {
+    clpulse::poller::Locked state = script.engine.lock();
+    CHECK_FALSE(script.engine.drain_due(state, GENERATE(Search::bounded, Search::thorough), 0s));
+  }
+  script.engine.poll();  // The one pass that the search would have waited for.
+  CHECK(script.outstanding({}));
+}
+
+TEST_CASE("a search gives up once on an early callback that holds up a completion") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event older = script.enqueue(queue);
+  cl_event newer = script.enqueue(queue);
+  newer->status = CL_SUBMITTED;
+  script.on(older, 1);
+  script.on(newer, 0, CL_SUBMITTED, [&] {
+    older->status = CL_COMPLETE;
+    script.engine.poll();
+    CHECK(script.outstanding({}));
+    script.engine.lock()->stalls.give_up({script.engine.now()}, Script::now);
+    CHECK_FALSE(script.outstanding({}));
+  });
+  script.run_briefly();
+  CHECK(script.ids() == std::vector{0, 1});
+}
+
 TEST_CASE("clFinish drains a command that was not seen enqueued, and a wait on an older one not") {
   Script script;
   ScriptedQueue* queue = script.queue();
