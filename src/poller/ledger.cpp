@@ -26,7 +26,9 @@ void put_in_order(Watch& watch) {
   Watch* ahead = track.pending.back();
   // A sweep finds any that turns out to be in the wrong place.
   track.order_uncertain = track.order_uncertain || (!is_exact(&watch) && ahead != nullptr);
-  if (watch.placement == Placement::out_of_turn) return track.pending.push_back(watch);
+  // One that has ended, and is back for a late callback, can hold up no later command.
+  if (watch.placement == Placement::out_of_turn && !watch.ended())
+    return track.pending.push_back(watch);
   // An approximate position is that of the next command to be enqueued.
   const auto follows = [&](const Watch* other) {
     return other != nullptr && other->placement != Placement::approximate &&

@@ -311,6 +311,24 @@ TEST_CASE("a slow answer that a command is pending leaves no backlog") {
   CHECK(script.engine.lock()->last_full_pass == 1);
 }
 
+TEST_CASE("a late callback stays ahead of later commands, whatever its own command's placement") {
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event older = script.enqueue(
+      queue, GENERATE(Placement::exact, Placement::overlapped, Placement::out_of_turn));
+  cl_event newer = script.enqueue(queue, GENERATE(Placement::exact, Placement::out_of_turn));
+  script.on(older, 0);
+  script.observe(newer);
+  older->status = CL_COMPLETE;
+  script.engine.poll();
+  if (GENERATE(false, true)) script.deliver_all();
+  script.on(older, 1);
+  script.on(newer, 2);
+  newer->status = CL_COMPLETE;
+  script.run_briefly();
+  CHECK(script.ids() == Ids{0, 1, 2});
+}
+
 TEST_CASE("a command whose position is not exact stays ahead of later ones that are observed") {
   Script script;
   ScriptedQueue* queue = script.queue();
