@@ -55,8 +55,8 @@ TEST_CASE("a repeating pattern is seen promptly with few looks") {
 
 TEST_CASE("the expected end of a long command is polled more finely") {
   const auto worst_delay = [](Duration length) {
-    std::vector<Duration> lengths;
-    for (int i = 0; i < 200; ++i) lengths.push_back(length + i * 7 % 17 * 1us);
+    std::vector<Duration> lengths(200, length);
+    for (int i = 0; i < 200; ++i) lengths[i] += i * 7 % 17 * 1us;
     const Pacing pacing = pace(lengths);
     return *std::max_element(pacing.delays.begin() + 60, pacing.delays.end());
   };
