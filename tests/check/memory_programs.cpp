@@ -65,6 +65,8 @@ void* bumped_svm(Bench& b, cl_command_queue queue) {
   return data;
 }
 
+}  // namespace
+
 Programs racy_programs() {
   return {
       {"upload-kernel", [](Bench& b) { b.upload(b.one, b.x), b.add(b.two, b.x, b.y); }},
@@ -274,14 +276,6 @@ Programs correct_programs() {
          b.finish(), clReleaseMemObject(shared);
        }},
   };
-}
-
-}  // namespace
-
-Programs memory_programs() {
-  Programs all = racy_programs();
-  all.merge(correct_programs());
-  return all;
 }
 
 }  // namespace clpulse::doctor

@@ -127,10 +127,17 @@ void Bench::finish() {
 // Each name is run on a bench of its own.
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace clpulse::doctor;
-  Programs programs = memory_programs();
+  const std::span names = std::span(argv, argc).subspan(1);
+  Programs programs = racy_programs();
+#ifdef __SANITIZE_THREAD__
+  // The sanitizer would end a racy program whenever two of the driver's workers copied at once.
+  if (std::ranges::any_of(names, [&](const char* name) { return programs.contains(name); }))
+    setenv("POCL_MAX_PTHREAD_COUNT", "1", 1);
+#endif
+  programs.merge(correct_programs());
   programs.merge(other_programs());
   Rig rig(all_devices().at(0));
-  for (const char* name : std::span(argv, argc).subspan(1)) {
+  for (const char* name : names) {
     Bench bench(rig);
     programs.at(name)(bench);
   }

@@ -64,7 +64,8 @@ class Bench {
 };
 
 using Programs = std::map<std::string, void (*)(Bench&)>;
-Programs memory_programs();
+Programs racy_programs();
+Programs correct_programs();
 Programs other_programs();
 
 inline void wait_for(cl_event event) { ok(clWaitForEvents(1, &event), "clWaitForEvents"); }
