@@ -37,10 +37,17 @@ bool Scope::includes(const Watch& candidate) const {
          (whole_queue || candidate.placement != Placement::out_of_turn);
 }
 
-bool Scope::includes_due_call(const Track& one) const {
-  for (const Watch& finished : one.finished) {
-    if (includes(finished)) return true;
+// The first command usually settles it, since callbacks are delivered oldest first.
+bool Scope::includes_any(const List<Watch>& list, bool sorted) const {
+  for (const Watch& candidate : list) {
+    if (includes(candidate)) return true;
+    if (sorted && candidate.position > through) break;
   }
+  return false;
+}
+
+bool Scope::includes_due_call(const Track& one) const {
+  if (includes_any(one.finished)) return true;
   // A late callback can put a finished command back among the pending, while its earlier callbacks
   // are still in the lane.
   if (one.lane_head != nullptr && includes(*one.lane_head->watch)) return true;
@@ -52,14 +59,6 @@ bool Scope::includes_due_call(const Track& one) const {
 }
 
 bool Scope::outstanding(const Ledger& ledger) const {
-  // The first command usually settles it, since callbacks are delivered oldest first.
-  const auto any_in = [&](const List<Watch>& list, bool sorted) {
-    for (const Watch& candidate : list) {
-      if (includes(candidate)) return true;
-      if (sorted && candidate.position > through) break;
-    }
-    return false;
-  };
   if (track == nullptr) {
     for (const Track::Entry& entry : ledger.delivering) {
       if (entry.track.lane != Lane::stalled && includes_due_call(entry.track)) return true;
@@ -71,8 +70,8 @@ bool Scope::outstanding(const Ledger& ledger) const {
     return false;
   }
   if (only_ended) return includes_due_call(*track);
-  return any_in(track->finished, false) || any_in(track->hot, false) ||
-         any_in(track->pending, track->in_order && !track->order_uncertain);
+  return includes_any(track->finished) || includes_any(track->hot) ||
+         includes_any(track->pending, track->in_order && !track->order_uncertain);
 }
 
 Stalls::Suspect* Stalls::find(Notify function, Instant now) {

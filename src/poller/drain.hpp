@@ -29,6 +29,7 @@ struct Scope {
 
   bool has_positions() const { return whole_queue || through != Position::none; }
   bool includes(const Watch& candidate) const;
+  bool includes_any(const List<Watch>& list, bool sorted = false) const;
   /// The same for any of the track's callbacks that are due, without a search of pending commands.
   bool includes_due_call(const Track& one) const;
   /// Whether a callback in this scope has yet to return.

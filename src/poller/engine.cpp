@@ -21,6 +21,12 @@ constexpr Duration kCatchUpPatience = 250ms;
 constexpr std::size_t kMostSearchedTracks = 128;
 constexpr std::size_t kMostSearchedCommands = 512;
 
+// Has the next visit ask about every pending command, where any of them may have ended.
+void search_whole(Track& track) {
+  if (!track.in_order) return track.hot.prepend(track.pending);
+  track.sweep_awaited = track.sweep_awaited || track.order_uncertain;
+}
+
 }  // namespace
 
 Engine::Engine(const Options& options)
@@ -117,12 +123,11 @@ bool Engine::drain(Locked& state, const Scope& scope) {
   if (!needs_look && !scope.outstanding(ledger)) return true;
 
   if (scope.watch != nullptr) ledger.hurry(*scope.watch);
-  if (scope.has_positions() && !track.in_order) track.hot.prepend(track.pending);
+  if (track.in_order ? needs_look && track.size <= kMostSearchedCommands : scope.has_positions())
+    search_whole(track);
   // With no position to go by, the command failed, and may be behind a pending head.
   track.sweep_owed =
       track.sweep_owed || track.order_uncertain || (track.in_order && !scope.has_positions());
-  if (needs_look && track.in_order && track.order_uncertain && track.size <= kMostSearchedCommands)
-    track.sweep_awaited = true;
   track.query_owed = track.query_owed || needs_look || !scope.has_positions();
   ledger.schedule(track, kAtOnce);
   if (await(state, scope, needs_look ? state->passes_begun + 1 : 0, 24h, true)) return true;
@@ -155,11 +160,7 @@ bool Engine::drain_due(Locked& state, Search search, Duration limit) {
     const bool any_may_have_ended = !track.in_order || track.order_uncertain;
     if (any_may_have_ended && (search == Search::thorough || track.size <= commands_left)) {
       commands_left -= std::min(commands_left, track.size);
-      if (track.in_order) {
-        track.sweep_awaited = true;
-      } else {
-        track.hot.prepend(track.pending);
-      }
+      search_whole(track);
     }
     track.query_owed = true;
     ledger.schedule(track, kAtOnce);

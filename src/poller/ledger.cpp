@@ -61,6 +61,8 @@ bool must_wait_for_turn(const Watch& finished) {
 // Whether its next call is the late one that put it back among the pending.
 bool late_call_is_next(const Watch& watch) {
   if (watch.finished() || watch.calls.empty() || !watch.calls.front()->late) return false;
+  const Fifo<Call>& lane = watch.track.lane_calls;
+  if (!lane.empty() && lane.front()->watch == &watch) return false;  // Spares the count below.
   std::uint32_t held = 0;
   for (const Call* call = watch.calls.front(); call != nullptr; call = watch.calls.after(*call))
     ++held;

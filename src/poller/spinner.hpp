@@ -31,12 +31,12 @@ class Spinner {
 
   /// Counts a round trip, ahead of its callback. True if the thread should move to the program's
   /// core afterwards. A program that does not sleep meanwhile has no core to spare.
-  bool should_move(Instant now, bool on_clients_core, FunctionRef<bool()> client_sleeps) {
+  bool should_move(Instant now, bool on_clients_core, FunctionRef<bool()> can_share_core) {
     const bool misplaced = !barred(now) && !allowed(now, on_clients_core) && now >= next_move_;
     trips_misplaced_ = misplaced ? trips_misplaced_ + 1 : 0;
     if (trips_misplaced_ < kTripsBeforeMove) return false;
     trips_misplaced_ = 0;
-    if (client_sleeps()) return true;
+    if (can_share_core()) return true;
     next_move_ = now + kPauseForBusyClient;
     return false;
   }

@@ -127,7 +127,7 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
   Spinner spinner(os::usable_cores());
   Poller poller(clock_);
   const auto leads = [&] { return pool.term == term; };
-  const auto client_sleeps = [&] { return pool.client.can_share_core(); };
+  const auto can_share_core = [&] { return pool.client.can_share_core(); };
   const auto visiting = [&](const Track& track) {
     step_away(pool, track.may_block, has_work(*state));
   };
@@ -148,7 +148,7 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
         spin_until = poller.saw_brief() ? last_pass + kSpin : kAtOnce;
         // The move comes after the callback, or the program would be woken on the core left free.
         joins_client =
-            poller.saw_brief() && spinner.should_move(last_pass, on_clients_core, client_sleeps);
+            poller.saw_brief() && spinner.should_move(last_pass, on_clients_core, can_share_core);
       }
       if (ledger.has_ready() || ledger.next_pass() > last_pass) continue;
       state.unlock();

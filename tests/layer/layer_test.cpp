@@ -62,7 +62,7 @@ TEST_CASE("the layer is a good guest", "[layer]") {
 }
 
 TEST_CASE("destructor callbacks follow due callbacks, and hold nothing up", "[layer]") {
-  const std::string name = GENERATE("after-a-backlog", "from-a-callback",
+  const std::string name = GENERATE("after-a-backlog", "from-a-callback", "from-an-early-callback",
                                     "beside-a-blocked-callback", "during-a-failure");
   expect_silence(layered() + subject(name), kPatientWaits);
 }

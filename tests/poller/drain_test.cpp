@@ -153,6 +153,30 @@ TEST_CASE("a search for due callbacks finds a command that ended behind a pendin
   CHECK(script.outstanding({}));
 }
 
+TEST_CASE("a search waits for a visit that is looking for a failure behind a blocked command") {
+  using Search = clpulse::poller::Engine::Search;
+  Script script;
+  ScriptedQueue* queue = script.queue();
+  cl_event blocked = script.enqueue(queue);
+  cl_event failed = script.enqueue(queue);
+  queue->blocked_from = blocked->watch->position;
+  script.on(blocked, 0);
+  script.on(failed, 1);
+  script.run_briefly();
+  const auto search_is_over_at_once = [&] {
+    clpulse::poller::Locked state = script.engine.lock();
+    return script.engine.drain_due(state, Search::bounded, 0s);
+  };
+  CHECK(search_is_over_at_once());
+
+  failed->status = CL_OUT_OF_RESOURCES;
+  std::optional<bool> during_visit;
+  failed->on_query = [&] { during_visit = search_is_over_at_once(); };
+  script.engine.lock()->ledger.disturb(*queue, true);
+  script.engine.poll();
+  CHECK(during_visit == false);
+}
+
 TEST_CASE("a search gives up once on an early callback that holds up a completion") {
   Script script;
   ScriptedQueue* queue = script.queue();

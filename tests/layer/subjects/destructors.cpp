@@ -57,6 +57,29 @@ void from_a_callback(Rig& rig) {
   expect(log.values() == std::vector{1, 2, 3}, "the turns were " + text(log.values()));
 }
 
+// The command's other callbacks may be a long way off, and the command may need the destructor.
+void from_an_early_callback(Rig& rig) {
+  static Log destroyed;
+  Log log;
+  std::function<void()> destructor = [] { destroyed.add(0); };
+  cl_mem memory = buffer_with_destructor(rig, destructor);
+  cl_command_queue queue = rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const Held gate = rig.user_event();
+  const auto work = [](void*) { destroyed.await(1, "the destructor waited for the command"); };
+  cl_event event = nullptr;
+  ok(clEnqueueNativeKernel(queue, work, nullptr, 0, 0, nullptr, nullptr, 1, gate.list(), &event),
+     "clEnqueueNativeKernel");
+  const Held held = event;
+  on_complete(event, log.noting(2));
+  on(event, CL_SUBMITTED, [&](cl_int) {
+    clReleaseMemObject(memory);
+    log.add(static_cast<int>(destroyed.values().size()));
+  });
+  ok(clSetUserEventStatus(gate, CL_COMPLETE), "clSetUserEventStatus");
+  ok(clFinish(queue), "clFinish");
+  expect(log.values() == std::vector{1, 2}, "the destructor was put behind the command's end");
+}
+
 void beside_a_blocked_callback(Rig& rig) {
   Log log;
   Log permission;
@@ -225,6 +248,7 @@ void on_the_callers_thread(Rig& rig) {
 Bodies destructor_subjects() {
   return {{"after-a-backlog", after_a_backlog},
           {"from-a-callback", from_a_callback},
+          {"from-an-early-callback", from_an_early_callback},
           {"beside-a-blocked-callback", beside_a_blocked_callback},
           {"during-a-failure", during_a_failure},
           {"awaited-by-its-callback", awaited_by_its_callback},
