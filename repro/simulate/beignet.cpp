@@ -54,7 +54,7 @@ void let_go(Call& call, const EventPtr& event, cl_int status) {
   if (event->queue->references == 0)
     call.hazard("a user event is set after its command's queue was released");
   const std::vector<RealEvent> ahead = work_elsewhere_on(event->memory, event->queue->handle);
-  for (const RealEvent& work : ahead) dependencies.push_back(work.get());
+  add_to_wait_list(dependencies, ahead);
   cl_event marker = nullptr;
   real.clEnqueueMarkerWithWaitList(event->queue->handle, static_cast<cl_uint>(dependencies.size()),
                                    dependencies.empty() ? nullptr : dependencies.data(), &marker);
@@ -120,8 +120,8 @@ cl_int send_to_gpu(Call& call, const std::shared_ptr<Queue>& queue, const Enqueu
   cl_event handle = nullptr;
   const std::vector<cl_mem> used = memory_used_by(request);
   const std::vector<RealEvent> ahead = work_elsewhere_on(used, queue->handle);
-  std::vector<cl_event> wait_list(ahead.size());
-  std::ranges::transform(ahead, wait_list.begin(), [](const RealEvent& one) { return one.get(); });
+  std::vector<cl_event> wait_list;
+  add_to_wait_list(wait_list, ahead);
   const cl_int error = request.submit({.queue = queue->handle,
                                        .wait_count = static_cast<cl_uint>(wait_list.size()),
                                        .wait_list = wait_list.empty() ? nullptr : wait_list.data(),

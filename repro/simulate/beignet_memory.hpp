@@ -12,6 +12,11 @@ namespace clpulse::simulate::lazy {
 /// One reference to a real event.
 using RealEvent = std::shared_ptr<_cl_event>;
 
+/// The events must outlive the list.
+inline void add_to_wait_list(std::vector<cl_event>& list, const std::vector<RealEvent>& events) {
+  for (const RealEvent& event : events) list.push_back(event.get());
+}
+
 // Thread safety: any number of threads at once.
 
 /// The call's buffers and images, a kernel's arguments too.
