@@ -258,7 +258,7 @@ class Groups {
       print_ratio("The same for bare POCL", bare_many, bare_few, alone, {});
     }
     Contender crossing = checked({"crossing"});
-    race({&crossing}, {});
+    race({&crossing}, {.processes = 9});
     print_growth("`check`: heap growth from 100,000 to 1,000,000 commands", crossing);
   }
 
@@ -297,7 +297,7 @@ class Groups {
   static void print_growth(const std::string& work, const Contender& ours) {
     print_for(ours, [&](const Contender& one) {
       return Row{
-          .work = work, .result = one.figures.at("growth").at(0), .unit = " kB", .target = 100};
+          .work = work, .result = median(one.figures.at("growth")), .unit = " kB", .target = 100};
     });
   }
 
