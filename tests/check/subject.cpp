@@ -1,5 +1,7 @@
 #include "check/subject.hpp"
 
+#include <algorithm>
+
 namespace clpulse::doctor {
 namespace {
 
