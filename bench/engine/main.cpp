@@ -64,7 +64,7 @@ class Groups {
   }
 
   void round_trips() {
-    const Schedule schedule{.processes = 40, .turns = 10, .warm_up = true};
+    const Schedule schedule{.processes = 160, .turns = 10, .warm_up = true};
     Contender bare{{}, {"round-trips"}};
     Contender ours{layer(), bare.workload};
     Contender lazy{on_demand() + layer(), bare.workload};
@@ -127,7 +127,7 @@ class Groups {
   }
 
   void sleeping() {
-    const Schedule schedule{.processes = 20};
+    const Schedule schedule{.processes = 60};
     const Words spin_wait = clpulse({"simulate", "spin-wait"});
     for (const auto& [where, driver] : {std::pair{"", spin_wait},
                                         {", on demand", on_demand() + spin_wait},
