@@ -29,6 +29,10 @@ foreach(driver beignet on-demand needs-flush spin-wait bad-timestamps intel-gpu 
     differential --every-option ${clpulse} --simulate ${driver} ${first} ${seeds})
 endforeach()
 
+# The driver refuses commands of this program, which must stay free of races without them.
+clpulse_test(differential.refusals differential --expect promises-after-flush --repeat 20 1200223 1
+  -- ${clpulse} simulate mesa -- ${clpulse} check --)
+
 # With one thread and no callbacks, nothing can order the two commands by luck.
 if(NOT CLPULSE_SANITIZE)
   clpulse_test(differential.races differential --drop-dependency 95 --expect promises-after-flush

@@ -36,7 +36,7 @@ class Planner {
               .arrays = program.arrays},
         queues_(program.queues.size()),
         last_use_(program.arrays.size()),
-        last_sure_use_(program.arrays.size()),
+        open_uses_(program.arrays.size()),
         of_thread_(plan_.threads) {
     for (QueueKind& queue : plan_.queues) {
       queue.out_of_order = queue.out_of_order && has(Feature::out_of_order) &&
@@ -219,13 +219,11 @@ class Planner {
     return {};
   }
 
-  bool order_after(std::optional<std::size_t> use) {
-    if (!use) return true;
-    const std::size_t last = *use;
-    follow_event(last);
-    if (ended_at_start()[last] || listed()[last]) return true;
-    step_.events.push_back(last);
-    return usable_[last];
+  bool order_after(std::size_t use) {
+    follow_event(use);
+    if (ended_at_start()[use] || listed()[use]) return true;
+    step_.events.push_back(use);
+    return usable_[use];
   }
 
   bool failure_is_allowed(const StepSet& may_wait_for) {
@@ -306,7 +304,9 @@ class Planner {
     if (queue().released_by) return false;
     adapt_command();
     for (const std::size_t array : arrays_used()) {
-      if (!order_after(last_use_[array]) || !order_after(last_sure_use_[array])) return false;
+      for (const std::size_t use : members(open_uses_[array])) {
+        if (!order_after(use)) return false;
+      }
     }
     const StepSet may_wait_for = with_possible_dependencies(listed()) | queue().may_wait_for;
     const bool held = would_block_for_ever(may_wait_for);
@@ -341,7 +341,8 @@ class Planner {
     queue().may_wait_for = StepSet(may_wait_for).set(now_);
     for (const std::size_t array : arrays_used()) {
       last_use_[array] = now_;
-      if (!may_fail) last_sure_use_[array] = now_;
+      if (!may_fail) open_uses_[array].reset();
+      open_uses_[array].set(now_);
     }
     compute_data();
     return true;
@@ -472,8 +473,9 @@ class Planner {
   std::array<Facts, kMaxSteps> facts_{};
   std::vector<QueueFacts> queues_;
   std::vector<std::optional<std::size_t>> last_use_;
-  // One that fails may do so before the use ahead of it has ended.
-  std::vector<std::optional<std::size_t>> last_sure_use_;  // Of each array.
+  // Of each array: the last use that cannot fail, and all since. One that may fail orders no
+  // others, because it can end before they do, or be refused.
+  std::vector<StepSet> open_uses_;
   std::set<std::size_t> unordered_arrays_;
   std::vector<StepSet> of_thread_;
   StepSet planned_;
