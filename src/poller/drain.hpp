@@ -29,8 +29,9 @@ struct Scope {
 
   bool has_positions() const { return whole_queue || through != Position::none; }
   bool includes(const Watch& candidate) const;
+  /// If the list is `sorted` by position, the search ends past `through`.
   bool includes_any(const List<Watch>& list, bool sorted = false) const;
-  /// The same for any of the track's callbacks that are due, without a search of pending commands.
+  /// Whether it includes any of the track's due callbacks, without a search of pending commands.
   bool includes_due_call(const Track& one) const;
   /// Whether a callback in this scope has yet to return.
   bool outstanding(const Ledger& ledger) const;

@@ -35,7 +35,6 @@ class Planner {
               .queues = program.queues,
               .arrays = program.arrays},
         queues_(program.queues.size()),
-        last_use_(program.arrays.size()),
         open_uses_(program.arrays.size()),
         of_thread_(plan_.threads) {
     for (QueueKind& queue : plan_.queues) {
@@ -288,14 +287,15 @@ class Planner {
 
   void find_needed_dependencies() {
     for (const std::size_t array : arrays_used()) {
-      const std::optional<std::size_t> last = last_use_[array];
-      if (!last || !listed()[*last] || may_fail_[*last] ||
-          !(writes(step_, array) || writes(plan_.steps[*last], array)))
+      if (open_uses_[array].none()) continue;
+      const std::size_t last = members(open_uses_[array]).back();
+      if (!listed()[last] || may_fail_[last] ||
+          !(writes(step_, array) || writes(plan_.steps[last], array)))
         continue;
       const std::vector<std::size_t> all = step_.events;
-      std::erase(step_.events, *last);
-      if (!(ended_at_start() | facts_[now_].seen_at_return)[*last])
-        plan_.needed_dependencies.emplace_back(now_, *last);
+      std::erase(step_.events, last);
+      if (!(ended_at_start() | facts_[now_].seen_at_return)[last])
+        plan_.needed_dependencies.emplace_back(now_, last);
       step_.events = all;
     }
   }
@@ -340,7 +340,6 @@ class Planner {
     queue().commands.set(now_);
     queue().may_wait_for = StepSet(may_wait_for).set(now_);
     for (const std::size_t array : arrays_used()) {
-      last_use_[array] = now_;
       if (!may_fail) open_uses_[array].reset();
       open_uses_[array].set(now_);
     }
@@ -472,7 +471,6 @@ class Planner {
 
   std::array<Facts, kMaxSteps> facts_{};
   std::vector<QueueFacts> queues_;
-  std::vector<std::optional<std::size_t>> last_use_;
   // Of each array: the last use that cannot fail, and all since. One that may fail orders no
   // others, because it can end before they do, or be refused.
   std::vector<StepSet> open_uses_;
