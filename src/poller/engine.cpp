@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -21,10 +22,16 @@ constexpr Duration kCatchUpPatience = 250ms;
 constexpr std::size_t kMostSearchedTracks = 128;
 constexpr std::size_t kMostSearchedCommands = 512;
 
-// Has the next visit ask about every pending command, where any of them may have ended.
-void search_whole(Track& track) {
-  if (!track.in_order) return track.hot.prepend(track.pending);
-  track.sweep_awaited = track.sweep_awaited || track.order_uncertain;
+// Has the next visit ask about every pending command, where any of them may have ended and there
+// are no more than `most`. Returns how many that makes.
+std::size_t search_whole(Track& track, std::size_t most = SIZE_MAX) {
+  if ((track.in_order && !track.order_uncertain) || track.size > most) return 0;
+  if (track.in_order) {
+    track.sweep_awaited = true;
+  } else {
+    track.hot.prepend(track.pending);
+  }
+  return track.size;
 }
 
 }  // namespace
@@ -123,8 +130,9 @@ bool Engine::drain(Locked& state, const Scope& scope) {
   if (!needs_look && !scope.outstanding(ledger)) return true;
 
   if (scope.watch != nullptr) ledger.hurry(*scope.watch);
-  if (track.in_order ? needs_look && track.size <= kMostSearchedCommands : scope.has_positions())
-    search_whole(track);
+  if (needs_look) search_whole(track, kMostSearchedCommands);
+  // The wait was for all of an unordered queue, so the search costs no more than their delivery.
+  if (!track.in_order && scope.has_positions()) search_whole(track);
   // With no position to go by, the command failed, and may be behind a pending head.
   track.sweep_owed =
       track.sweep_owed || track.order_uncertain || (track.in_order && !scope.has_positions());
@@ -154,14 +162,10 @@ bool Engine::drain_due(Locked& state, Search search, Duration limit) {
     return false;
   Ledger& ledger = state->ledger;
   bool polling = false;
-  std::size_t commands_left = kMostSearchedCommands;
+  std::size_t commands_left = search == Search::thorough ? SIZE_MAX : kMostSearchedCommands;
   const auto look_at = [&](Track& track) {
     if (!track.needs_polling()) return;
-    const bool any_may_have_ended = !track.in_order || track.order_uncertain;
-    if (any_may_have_ended && (search == Search::thorough || track.size <= commands_left)) {
-      commands_left -= std::min(commands_left, track.size);
-      search_whole(track);
-    }
+    commands_left -= search_whole(track, commands_left);
     track.query_owed = true;
     ledger.schedule(track, kAtOnce);
     polling = true;
