@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <mutex>
 #include <utility>
 
 namespace clpulse {
+
+/// What one thread writes often is kept this far from what another reads.
+inline constexpr std::size_t kCacheLine = 64;
 
 /// Tells the processor that this is a spin.
 inline void relax() {
@@ -34,7 +38,9 @@ class LockedAccess {
 
   T* operator->() const { return value_; }
   T& operator*() const { return *value_; }
-  void lock() { lock_after_spinning(lock_); }
+  void lock() {  // The first try is inline.
+    if (!lock_.try_lock()) lock_after_spinning(lock_);
+  }
   void unlock() { lock_.unlock(); }
   /// For std::condition_variable.
   std::unique_lock<std::mutex>& native() { return lock_; }

@@ -42,7 +42,7 @@ cl_int leave_to_driver(Command& command, const Callback& callback) {
 bool asks_early(const Queue& queue) {
   if (queue.early_query != Queue::EarlyQuery::outside_streams)
     return queue.early_query == Queue::EarlyQuery::always;
-  return !queue.pacer.streaming() || !queue.needs_polling();
+  return !queue.in_stream();
 }
 
 // This comes before the callback is added, since that brings a flush, and on rusticl a

@@ -20,6 +20,8 @@ class CommandTable {
     return command;
   }
 
+  void prefetch(cl_event event) const { __builtin_prefetch(&buckets_[bucket_of(event)], 1); }
+
   template <typename Visit>
   void for_each(Visit visit) const {
     for (Command* command : buckets_) {

@@ -15,7 +15,9 @@ constexpr std::uint64_t kFreeRenewals = 256;
 enum class ExitRole : std::uint8_t { unknown, none, stopped_engine };
 thread_local ExitRole exit_role = ExitRole::unknown;
 
-std::atomic<std::uint64_t> uses = 0;
+// Every registration writes it, so it has a cache line to itself.
+struct alignas(kCacheLine) Uses : std::atomic<std::uint64_t> {};
+Uses uses;
 
 void let_due_work_run() {
   const poller::ThisThread& self = poller::this_thread();

@@ -98,6 +98,8 @@ void Queue::release(Locked& state, poller::Watch& watch) {
   if (watch.status == CL_COMPLETE && blockers.any() && watch.placement == Placement::exact) {
     blockers.completed(state, watch.position);
   }
+  // In a stream this one is released next, and its bucket has gone cold.
+  if (const poller::Watch* next = finished.front()) tables(state).commands.prefetch(next->event);
   core::release(state, static_cast<Command&>(watch));
 }
 

@@ -60,7 +60,7 @@ class Queue final : public poller::Track {
   /// For workarounds: no watched command is behind the newest of is_device_work's.
   std::atomic<bool> has_unwatched_work = false;
 
-  EnqueueLock enqueue_lock;
+  alignas(kCacheLine) EnqueueLock enqueue_lock;
   std::atomic<Position> newest = Position::none;
   /// The newest position that the program has flushed.
   std::atomic<Position> flushed = Position::none;
@@ -91,7 +91,7 @@ class Queue final : public poller::Track {
 
   // Under the model's lock.
 
-  std::size_t references = 1;
+  alignas(kCacheLine) std::size_t references = 1;
   std::size_t program_references = 0;  ///< Zero if it was not seen being made.
   /// The program, and calls under way. When none is left the handle is released.
   std::size_t handle_users = 0;

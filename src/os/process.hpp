@@ -23,7 +23,7 @@ void count_forks();
 /// running. The child of a fork gets a new one: a thread that it lacks may have locked the
 /// parent's.
 template <typename T>
-T& per_process() {
+[[gnu::always_inline]] inline T& per_process() {
   struct Slot {
     unsigned made_after = forks.load(std::memory_order_relaxed);
     Slot* parents = nullptr;  // Only so that leak checkers see it.

@@ -48,21 +48,22 @@ void Engine::alert_and_unlock(Locked& state) {
   options_.threads ? pool_.alert_and_unlock(state) : state.unlock();
 }
 
-bool Engine::ensure_thread(Locked& state) {
+bool Engine::ensure_thread(Locked& state, const Track& track) {
   ThisThread& self = this_thread();
   self.is_client = true;
-  if (!self.is_ours) state->pool.client = os::ThreadPlace::current();
+  // Only a spin needs the place, and a stream is polled without one.
+  if (!self.is_ours && !track.in_stream()) state->pool.client = os::ThreadPlace::current();
   return !options_.threads || pool_.ensure_thread(state);
 }
 
 void Engine::watch(Locked& state, Watch& watch, Interest interest) {
-  if (interest != Interest::record) ensure_thread(state);
+  if (interest != Interest::record) ensure_thread(state, watch.track);
   state->ledger.watch(watch, interest);
 }
 
 cl_int Engine::add_callback(Locked& state, Watch& watch, const Callback& callback) try {
   if (state->stopped) return kStopped;
-  if (!ensure_thread(state)) return CL_OUT_OF_RESOURCES;
+  if (!ensure_thread(state, watch.track)) return CL_OUT_OF_RESOURCES;
   const Registration registration = now();
   state->ledger.add(watch, callback, registration);
   registrations_.store(static_cast<std::uint32_t>(registration) + 1, std::memory_order_relaxed);
@@ -111,7 +112,8 @@ bool Engine::sleep_on(Locked& state, Watch& watch) {
   const auto seen = [&] { return watch.ended() && !watch.observed; };
   if (seen()) return true;
   const ThisThread& self = this_thread();
-  if (state->stopped || self.is_polling || self.is_releasing || !ensure_thread(state)) return false;
+  if (state->stopped || self.is_polling || self.is_releasing || !ensure_thread(state, watch.track))
+    return false;
   state->ledger.watch(watch, Interest::progress);
   state->ledger.hurry(watch);
   Waiter waiter(seen, nullptr);

@@ -82,14 +82,15 @@ class Engine {
   bool deliver();
 
  private:
-  bool ensure_thread(Locked& state);
+  bool ensure_thread(Locked& state, const Track& track);
   static bool await_user_event_changes(Locked& state, Duration limit);
   bool await(Locked& state, const Scope& scope, std::uint64_t pass, Duration limit, bool drains);
 
   const Options options_;
   Guarded<State> state_;
   ThreadPool pool_;
-  std::atomic<std::uint32_t> registrations_ = 0;  // Written under the lock, and read without it.
+  // Written under the lock, and read without it.
+  alignas(kCacheLine) std::atomic<std::uint32_t> registrations_ = 0;
   std::atomic<bool> warned_ = false;
 };
 

@@ -188,11 +188,11 @@ class Track {
   /// On an in-order track, commands from here on wait for an unset user event.
   Position blocked_from = Position::last;
 
-  // The poller's.
+  // The poller's. They change often, so they share no cache line with the table of functions.
 
-  std::size_t size = 0;       ///< Watches in the lists below.
-  std::size_t eager = 0;      ///< Pending ones that are eager.
-  std::size_t callbacks = 0;  ///< Calls that have not returned.
+  alignas(kCacheLine) std::size_t size = 0;  ///< Watches in the lists below.
+  std::size_t eager = 0;                     ///< Pending ones that are eager.
+  std::size_t callbacks = 0;                 ///< Calls that have not returned.
 
   // Only the thread that visits it takes a watch out of the first three lists, other than into
   // `hot`.
@@ -238,6 +238,7 @@ class Track {
            pending.front()->position >= blocked_from;
   }
   bool needs_polling() const { return !pending.empty() || !hot.empty(); }
+  bool in_stream() const { return pacer.streaming() && needs_polling(); }
   Lane lane_of(const Watch& watch) const { return in_order ? lane : watch.lane; }
   void set_lane_of(Watch& watch, Lane value) { in_order ? lane = value : watch.lane = value; }
 };

@@ -19,6 +19,9 @@ constexpr Duration kStandbyLinger = 100ms;
 constexpr Duration kLeaderLinger = 1s;
 // Between deliveries, passes are at least this far apart.
 constexpr Duration kDeliveryRun = 50us;
+// Reading the clock is much of the cost of a brief callback, so those go several at a time.
+constexpr Duration kBriefDelivery = 5us;
+constexpr int kBriefCallbacksAtATime = 4;
 constexpr Duration kImminent = 50us;
 
 bool has_work(State& state) {
@@ -26,9 +29,16 @@ bool has_work(State& state) {
          (state.stopped ? state.resume_at : state.ledger.next_pass()) != kNever;
 }
 
+void step_away(PoolState& pool, bool risky) {
+  pool.leader_away = true;
+  ++pool.absences;
+  if (risky) ++pool.risky_absences;
+}
+
 // The last thread never delivers, so that tracking and waits go on when all others are blocked.
-bool leader_may_deliver(const PoolState& pool) {
-  return pool.threads <= kMostBlockedCallbacks || pool.standby != Standby::none;
+bool leader_may_deliver(const State& state) {
+  return state.ledger.has_ready() &&
+         (state.pool.threads <= kMostBlockedCallbacks || state.pool.standby != Standby::none);
 }
 
 }  // namespace
@@ -53,25 +63,21 @@ bool ThreadPool::call_standby(PoolState& pool) {
   return true;
 }
 
-void ThreadPool::step_away(PoolState& pool, bool risky, bool other_work) {
-  pool.leader_away = true;
-  ++pool.absences;
-  if (!risky) return;
-  ++pool.risky_absences;
-  if (other_work && call_standby(pool)) standby_wakeup_.notify_one();
+void ThreadPool::wake_standby(PoolState& pool) {
+  if (call_standby(pool)) standby_wakeup_.notify_one();
 }
 
 void ThreadPool::alert_and_unlock(Locked& state) {
   PoolState& pool = state->pool;
   const Instant wanted =
       state->ledger.has_ready() ? kAtOnce : std::min(state->ledger.next_pass(), state->resume_at);
-  const bool wake_standby =
+  const bool wakes_standby =
       (pool.leader_away || !pool.has_leader) && has_work(*state) && call_standby(pool);
-  const bool wake_leader = wanted < pool.leader_wakes_at;
-  if (wake_leader) pool.leader_wakes_at = kAtOnce;
+  const bool wakes_leader = wanted < pool.leader_wakes_at;
+  if (wakes_leader) pool.leader_wakes_at = kAtOnce;
   state.unlock();
-  if (wake_leader) leader_wakeup_.raise();
-  if (wake_standby) standby_wakeup_.notify_one();
+  if (wakes_leader) leader_wakeup_.raise();
+  if (wakes_standby) standby_wakeup_.notify_one();
 }
 
 void ThreadPool::dismiss(Locked& state) {
@@ -122,6 +128,7 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
   Ledger& ledger = state->ledger;
   Instant last_pass = kAtOnce;
   Instant spin_until = kAtOnce;
+  Instant last_delivery = kAtOnce;
   bool joins_client = false;
   Instant next_review = clock_() + kLeaderLinger;
   Spinner spinner(os::usable_cores());
@@ -129,10 +136,11 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
   const auto leads = [&] { return pool.term == term; };
   const auto can_share_core = [&] { return pool.client.can_share_core(); };
   const auto visiting = [&](const Track& track) {
-    step_away(pool, track.may_block, has_work(*state));
+    step_away(pool, track.may_block);
+    if (track.may_block && has_work(*state)) wake_standby(pool);
   };
   while (leads() && !pool.dismissed) {
-    const bool deliverable = ledger.has_ready() && leader_may_deliver(pool);
+    const bool deliverable = leader_may_deliver(*state);
     const Instant now = clock_();
     if (now >= state->resume_at) state->resume();
 
@@ -156,15 +164,27 @@ void ThreadPool::lead(Locked& state, std::uint64_t term) {
       spinner.yielded(last_pass, clock_());
       state.lock();
     } else if (deliverable) {
-      step_away(pool, true, ledger.has_more_ready() || ledger.next_pass() != kNever);
-      deliver_one(state, clock_);
-      if (leads()) pool.leader_away = false;
+      const bool brief = now < std::exchange(last_delivery, now) + kBriefDelivery;
+      deliver(state, brief ? kBriefCallbacksAtATime : 1);
     } else if (ledger.next_pass() == kNever && now < spin_until && !spinner.barred(now)) {
       linger(state, spinner, spin_until, std::exchange(joins_client, false));
     } else if (!rest(state, next_review)) {
       return;
     }
   }
+}
+
+// They count as one absence, so slow ones keep other work waiting no longer than a single one does.
+void ThreadPool::deliver(Locked& state, int most) {
+  PoolState& pool = state->pool;
+  const std::uint64_t term = pool.term;
+  step_away(pool, true);
+  do {
+    if (state->ledger.has_more_ready() || state->ledger.next_pass() != kNever) wake_standby(pool);
+    deliver_one(state, clock_);
+    if (pool.term != term) return;
+  } while (--most != 0 && !pool.dismissed && leader_may_deliver(*state));
+  pool.leader_away = false;
 }
 
 // No alert ends a nap: the thread would be woken while the client still has its core.

@@ -34,10 +34,11 @@ class ThreadPool {
   bool add_thread(PoolState& pool);
   /// True if the standby must be woken.
   bool call_standby(PoolState& pool);
-  /// With `risky`, the standby is called at once if there is `other_work`.
-  void step_away(PoolState& pool, bool risky, bool other_work);
+  void wake_standby(PoolState& pool);
   void work();
   void lead(Locked& state, std::uint64_t term);
+  /// The leader runs up to `most` of the ready callbacks, unless it is replaced meanwhile.
+  void deliver(Locked& state, int most);
   /// Stays close at hand, until alerted. With `joins_client`, on the program's core.
   void linger(Locked& state, Spinner& spinner, Instant until, bool joins_client);
   /// False if the thread should end.

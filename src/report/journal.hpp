@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 
+#include "common/guarded.hpp"
 #include "report/records.hpp"
 
 namespace clpulse::report {
@@ -58,7 +59,7 @@ struct Request {
 
 /// What changes too often to be worth a record. Any thread may add to it.
 struct Counters {
-  struct alignas(64) Call {
+  struct alignas(kCacheLine) Call {
     std::atomic<std::uint64_t> count;
     std::atomic<Nanoseconds> total;
     std::atomic<Nanoseconds> waiting;
@@ -88,8 +89,8 @@ class Journal {
     std::atomic<unsigned> stage;
     /// Changes when the reader has much to do.
     std::atomic<unsigned> doorbell;
-    alignas(64) std::atomic<std::uint64_t> written;
-    alignas(64) std::atomic<std::uint64_t> read;
+    alignas(kCacheLine) std::atomic<std::uint64_t> written;
+    alignas(kCacheLine) std::atomic<std::uint64_t> read;
     Request request;
     Counters counters;
     FixedText<std::size_t{256} << 10> summary;

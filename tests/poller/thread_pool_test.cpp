@@ -24,6 +24,9 @@ struct BlockingCallback {
   std::future<std::thread::id> start(Script& script, clpulse::test::ScriptedQueue* queue) {
     cl_event event = script.enqueue(queue);
     event->status = CL_COMPLETE;
+    return start(script, event);
+  }
+  std::future<std::thread::id> start(Script& script, cl_event event) {
     std::future<std::thread::id> thread = entered.get_future();
     const auto block = [this, permission = may_return.get_future().share()] {
       entered.set_value(std::this_thread::get_id());
@@ -71,6 +74,42 @@ TEST_CASE("polling passes to another thread each time that the leader blocks in 
 
   for (const std::size_t i : {1, 3}) callbacks.at(i).may_return.set_value();
   CHECK(comes_to(script, 0));
+}
+
+TEST_CASE("polling passes on when a callback blocks amid brief ones, whichever its place") {
+  const int ahead = GENERATE(range(1, 6));
+  std::atomic<int> returned = 0;
+  std::array<BlockingCallback, 5> callbacks;
+  auto& [gate, amid, behind, second_leader, third_leader] = callbacks;
+  // The clock stands still, so that every callback counts as brief.
+  Script script(clpulse::poller::Engine::Options{.clock = [] { return Script::now; }});
+  auto* queue = script.queue();
+  auto in_gate = gate.start(script, queue);
+  await_thread(in_gate);
+  // As late callbacks of one command they are due at once, with no poll to replace the leader for.
+  cl_event event = &script.events.front();
+  for (int i = 0; i < ahead; ++i)
+    script.on(event, 0, CL_COMPLETE, [&] { ++returned; }, BlockingCallback::call);
+  auto in_amid = amid.start(script, event);
+  auto in_behind = behind.start(script, event);
+  gate.may_return.set_value();
+  const std::thread::id first = await_thread(in_amid);
+  CHECK(returned == ahead);
+  CHECK(script.engine.lock()->pool.term == 1);
+
+  auto in_second = second_leader.start(script, script.queue());
+  CHECK(await_thread(in_second) != first);
+  CHECK(in_behind.wait_for(0s) == std::future_status::timeout);
+  behind.may_return.set_value();
+  amid.may_return.set_value();
+  await_thread(in_behind);
+  CHECK(script.drain(queue));
+
+  // The first thread has come back, and the second is still away.
+  auto in_third = third_leader.start(script, script.queue());
+  await_thread(in_third);
+  second_leader.may_return.set_value();
+  third_leader.may_return.set_value();
 }
 
 TEST_CASE("polling passes to another thread when the leader blocks in a query") {
