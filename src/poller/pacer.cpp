@@ -18,8 +18,11 @@ Duration blind_step(Duration waited) {
   return std::clamp<Duration>(waited / 55, 100us, kLongestPause);
 }
 
-// Beside a long command, another look or two cost next to nothing.
-Duration finest_step(Duration length) { return length < 5ms ? kFineStep : kFineStep / 2; }
+// Beside a long command, another look or two cost little. A thread that sleeps on one is there to
+// save CPU, so only a callback gets them.
+Duration finest_step(Duration length, bool has_callbacks) {
+  return has_callbacks && length >= 5ms ? kFineStep / 2 : kFineStep;
+}
 
 }  // namespace
 
@@ -92,7 +95,7 @@ bool Pacer::expects_end(Instant now) const {
   return measurable_ && age > earliest_end_ - kSpin && age < latest_end_ + kSpin;
 }
 
-Duration Pacer::pause(Instant now) const {
+Duration Pacer::pause(Instant now, bool has_callbacks) const {
   const Duration age = waited(now);
   const Duration blind = blind_step(age);
   if (earliest_end_ == 0ns || !measurable_) {
@@ -106,7 +109,8 @@ Duration Pacer::pause(Instant now) const {
     return std::min({approach - age, std::max<Duration>(earliest_end_ / 2, 1ms), kLongestPause});
   }
   if (age < earliest_end_ - kFineStep) return earliest_end_ - age;
-  const Duration fine = std::max(finest_step(earliest_end_), (latest_end_ - earliest_end_) / 12);
+  const Duration fine =
+      std::max(finest_step(earliest_end_, has_callbacks), (latest_end_ - earliest_end_) / 12);
   return std::min(std::max(fine, (age - latest_end_) / 2), blind);
 }
 

@@ -52,7 +52,7 @@ class Pacer {
   bool expects_end(Instant now) const;
 
   /// How long to leave the queue alone. Zero means spin.
-  Duration pause(Instant now) const;
+  Duration pause(Instant now, bool has_callbacks) const;
   /// The least pause with `backlog` commands pending. A stream takes a while to get through them.
   Duration pause_for_backlog(Instant now, std::size_t backlog) const;
   /// The pause when the driver's callback is expected to end it.

@@ -377,8 +377,8 @@ Instant Poller::next_sweep(const Track& track, Instant now) const {
 
 Instant Poller::next_poll(const Track& track, Instant now) const {
   const Watch* head = track.pending.front();
-  Duration pause =
-      std::max(track.pacer.pause(now), track.pacer.pause_for_backlog(now, track.eager));
+  Duration pause = std::max(track.pacer.pause(now, track.callbacks != 0),
+                            track.pacer.pause_for_backlog(now, track.eager));
   if (head == nullptr) return now;
   if (pause == 0ns && !may_spin_) pause = kNap;
   if (track.eager == 0) {

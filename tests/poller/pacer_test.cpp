@@ -19,7 +19,7 @@ struct Pacing {
   int too_late = 0;  // Beyond 200 µs or 3% of the command's length.
 };
 
-Pacing pace(const std::vector<Duration>& lengths) {
+Pacing pace(const std::vector<Duration>& lengths, bool has_callbacks = true) {
   Pacer pacer;
   Pacing pacing;
   Instant now(1h);
@@ -29,7 +29,7 @@ Pacing pace(const std::vector<Duration>& lengths) {
     int looks = 1;
     for (; now < end; ++looks) {
       pacer.saw_pending(now);
-      now += pacer.pause(now) + 5us;
+      now += pacer.pause(now, has_callbacks) + 5us;
     }
     pacer.saw_ended(now, 1);
     pacing.delays.push_back(now - end);
@@ -53,15 +53,16 @@ TEST_CASE("a repeating pattern is seen promptly with few looks") {
   CHECK(*std::max_element(pacing.looks.begin() + 60, pacing.looks.end()) <= 10);
 }
 
-TEST_CASE("the expected end of a long command is polled more finely") {
-  const auto worst_delay = [](Duration length) {
+TEST_CASE("the expected end of a long command is polled more finely, for a callback alone") {
+  const auto worst_delay = [](Duration length, bool has_callbacks) {
     std::vector<Duration> lengths(200, length);
     for (int i = 0; i < 200; ++i) lengths[i] += i * 7 % 17 * 1us;
-    const Pacing pacing = pace(lengths);
+    const Pacing pacing = pace(lengths, has_callbacks);
     return *std::max_element(pacing.delays.begin() + 60, pacing.delays.end());
   };
-  CHECK(worst_delay(20ms) <= 11us);
-  CHECK(worst_delay(1ms) > 11us);
+  CHECK(worst_delay(20ms, true) <= 11us);
+  CHECK(worst_delay(20ms, false) > 11us);
+  CHECK(worst_delay(1ms, true) > 11us);
 }
 
 TEST_CASE("unpredictable lengths are seen within 200 µs or 3%, 99 times in 100") {
@@ -110,7 +111,7 @@ TEST_CASE("a deep backlog lengthens the pause only while a stream lasts") {
   CHECK(pacer.pause_for_backlog(began, 1000) == 0ns);
   const Instant now = began + 100us;
   pacer.saw_ended(now, 50);
-  CHECK(pacer.pause_for_backlog(now, 10) <= pacer.pause(now));
+  CHECK(pacer.pause_for_backlog(now, 10) <= pacer.pause(now, true));
   CHECK(pacer.pause_for_backlog(now, 1'000'000) == 500us);
   CHECK(pacer.pause_for_backlog(now + 5ms, 1000) == 0ns);
 }
