@@ -51,7 +51,7 @@ void Engine::alert_and_unlock(Locked& state) {
 bool Engine::ensure_thread(Locked& state, const Track& track) {
   ThisThread& self = this_thread();
   self.is_client = true;
-  // Only a spin needs the place, and a stream is polled without one.
+  // The place decides whether the leader may spin, and it does not spin on a stream.
   if (!self.is_ours && !track.in_stream()) state->pool.client = os::ThreadPlace::current();
   return !options_.threads || pool_.ensure_thread(state);
 }

@@ -2,6 +2,7 @@
 // step can only happen through a hand-over, however the threads are scheduled.
 
 #include <atomic>
+#include <functional>
 #include <future>
 #include <thread>
 
@@ -9,6 +10,7 @@
 
 namespace {
 
+using Standby = clpulse::poller::PoolState::Standby;
 using clpulse::test::Script;
 using namespace std::chrono_literals;
 
@@ -42,13 +44,29 @@ std::thread::id await_thread(std::future<std::thread::id>& thread) {
   return thread.get();
 }
 
-bool comes_to(Script& script, std::size_t threads) {
+bool eventually(const std::function<bool()>& holds) {
   const auto deadline = std::chrono::steady_clock::now() + 30s;
-  while (script.engine.lock()->pool.threads != threads) {
+  while (!holds()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(1ms);
   }
   return true;
+}
+
+bool comes_to(Script& script, std::size_t threads) {
+  return eventually([&] { return script.engine.lock()->pool.threads == threads; });
+}
+
+/// The command is complete from the first query after `ended` is set.
+cl_event ends_with(const std::atomic<bool>& ended, cl_event event) {
+  event->on_query = [&ended, event] {
+    if (ended) {
+      event->status = CL_COMPLETE;
+    } else {
+      ends_with(ended, event);
+    }
+  };
+  return event;
 }
 
 }  // namespace
@@ -73,6 +91,25 @@ TEST_CASE("polling passes to another thread each time that the leader blocks in 
   await_thread(behind_first);
 
   for (const std::size_t i : {1, 3}) callbacks.at(i).may_return.set_value();
+  CHECK(comes_to(script, 0));
+}
+
+TEST_CASE("polling passes on when a callback blocks and the program makes no further call") {
+  std::atomic<bool> first_ended = false;
+  std::atomic<bool> second_ended = false;
+  std::array<BlockingCallback, 2> callbacks;
+  auto& [first, second] = callbacks;
+  Script script(clpulse::poller::Engine::Options{.patience = 60s});
+  auto in_first = first.start(script, ends_with(first_ended, script.enqueue(script.queue())));
+  auto in_second = second.start(script, ends_with(second_ended, script.enqueue(script.queue())));
+  // From here on, only the leader can call the standby.
+  REQUIRE(eventually([&] { return script.engine.lock()->pool.standby != Standby::watching; }));
+
+  first_ended = true;
+  const std::thread::id blocked = await_thread(in_first);
+  second_ended = true;
+  CHECK(await_thread(in_second) != blocked);
+  for (BlockingCallback& callback : callbacks) callback.may_return.set_value();
   CHECK(comes_to(script, 0));
 }
 
