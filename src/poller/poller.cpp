@@ -212,9 +212,10 @@ std::size_t Poller::sweep_in_order(Locked& state, Track& track) {
   return ended;
 }
 
+// Hints can cease to suffice during a visit, and a search then needs an answer for each command.
 bool Poller::needs_query(const Watch& watch) const {
-  const bool hint_will_tell =
-      awaiting_hints_ && watch.hint == Watch::Hint::armed && !watch.has_early;
+  const bool hint_will_tell = awaiting_hints_ && hints_suffice(watch.track) &&
+                              watch.hint == Watch::Hint::armed && !watch.has_early;
   return !watch.ended() && watch.hint != Watch::Hint::complete && !hint_will_tell;
 }
 

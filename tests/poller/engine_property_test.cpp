@@ -1,4 +1,4 @@
-// Random orders of enqueue, register, progress, fail, release and wait, against a model.
+// Random orders of what the program, the driver and the engine do, against a model.
 
 #include <rapidcheck.h>
 
@@ -12,17 +12,35 @@
 namespace {
 
 using clpulse::poller::Placement;
+using clpulse::poller::Watch;
 using clpulse::test::Script;
 using clpulse::test::ScriptedQueue;
 using namespace std::chrono_literals;
 
 // The seed is fixed unless RC_PARAMS names one.
-constexpr const char* kDefaultParameters = "seed=20 max_success=400 max_size=150";
+constexpr const char* kDefaultParameters = "seed=20 max_success=400 max_size=250";
 
-enum class Move { enqueue, register_callback, progress, fail, release, wait, pass, deliver };
+enum class Move : std::uint8_t {
+  enqueue,
+  register_callback,
+  progress,
+  fail,
+  release,
+  wait,
+  search,
+  hint,
+  pass,
+  deliver,
+  interrupt,  ///< Some moves are made during a query, as by another thread.
+};
+constexpr int kMoves = static_cast<int>(Move::interrupt) + 1;
 
 class Game {
  public:
+  Game() {
+    for (ScriptedQueue* queue : {queues_[3], queues_[4]}) queue->awaits_hints = true;
+  }
+
   void play(Move move, std::size_t choice) {
     if (move == Move::enqueue) return enqueue(queues_[choice % queues_.size()]);
     if (move == Move::deliver) return static_cast<void>(script_.engine.deliver());
@@ -30,10 +48,13 @@ class Game {
       Script::now += std::chrono::microseconds(choice);
       return static_cast<void>(script_.engine.poll());
     }
+    if (move == Move::search) return search();
     if (script_.events.empty()) return;
     cl_event event = &script_.events[choice / 6 % script_.events.size()];
     if (move == Move::progress) return progress(event, static_cast<cl_int>(choice % 3));
     if (move == Move::fail) return progress(event, -5);
+    if (move == Move::hint) return hint(event);
+    if (move == Move::interrupt) return interrupt(event, choice);
     if (released_[event]) return;
     if (move == Move::register_callback)
       return register_callback(event, static_cast<cl_int>(choice % 3));
@@ -43,7 +64,10 @@ class Game {
   }
 
   void finish() {
-    for (auto& event : script_.events) progress(&event, CL_COMPLETE);
+    for (auto& event : script_.events) {
+      event.on_query = {};
+      progress(&event, CL_COMPLETE);
+    }
     script_.run_for(2s);
     RC_ASSERT(script_.engine.poll() == clpulse::kNever);
     RC_ASSERT(ScriptedQueue::misuses == 0);
@@ -103,6 +127,34 @@ class Game {
           (event->status == trigger && trigger == CL_COMPLETE && !event->waited_on))
         ++ScriptedQueue::misuses;
     });
+    Watch& watch = *event->watch;
+    if (event->queue->awaits_hints && !watch.ended() && watch.hint == Watch::Hint::none) {
+      watch.hint = Watch::Hint::armed;
+      event->queue->request_hint(event);
+    }
+  }
+
+  void search() {
+    clpulse::poller::Locked state = script_.engine.lock();
+    script_.engine.drain_due(state, clpulse::poller::Engine::Search::bounded, 0s);
+  }
+
+  // The driver calls back on a thread of its own, which makes the results visible.
+  static void hint(cl_event event) {
+    if (event->status > CL_COMPLETE || event->driver_callbacks.empty()) return;
+    event->waited_on = true;
+    clpulse::poller::this_thread().is_client = false;
+    for (const auto& callback : std::exchange(event->driver_callbacks, {})) callback();
+  }
+
+  void interrupt(cl_event event, std::size_t seed) {
+    event->on_query = [this, seed] {
+      std::minstd_rand random(seed);
+      for (int i = 0; i < 12; ++i) {
+        const auto move = static_cast<Move>(random() % static_cast<int>(Move::pass));
+        play(move, random() % 6000);
+      }
+    };
   }
 
   void wait(cl_event event) {
@@ -128,7 +180,8 @@ class Game {
   }
 
   Script script_;
-  std::array<ScriptedQueue*, 3> queues_{script_.queue(), script_.queue(), script_.queue(false)};
+  std::array<ScriptedQueue*, 5> queues_{script_.queue(), script_.queue(), script_.queue(false),
+                                        script_.queue(), script_.queue(false)};
   std::map<cl_event, bool> released_;
   std::set<cl_event> watched_;
   std::vector<Registration> registrations_;
@@ -140,24 +193,24 @@ class Game {
 TEST_CASE("any order of events delivers each callback once, in order, with the right status") {
   setenv("RC_PARAMS", kDefaultParameters, 0);
   CHECK(rc::check([] {
-    const auto moves =
-        *rc::gen::container<std::vector<int>>(rc::gen::resize(100, rc::gen::inRange(0, 8 * 6000)));
+    const auto moves = *rc::gen::container<std::vector<int>>(
+        rc::gen::resize(100, rc::gen::inRange(0, kMoves * 6000)));
     Game game;
-    for (const int move : moves) game.play(static_cast<Move>(move % 8), move / 8);
+    for (const int move : moves) game.play(static_cast<Move>(move % kMoves), move / kMoves);
     game.finish();
   }));
 }
 
 TEST_CASE("the same holds when all the moves fall on a few commands of one queue") {
   setenv("RC_PARAMS", kDefaultParameters, 0);
-  const std::size_t queue = GENERATE(0, 1);
+  const std::size_t queue = GENERATE(0, 1, 3);
   const auto property = [&] {
     std::mt19937 random(*rc::gen::resize(100, rc::gen::arbitrary<unsigned>()));
     for (int round = 0; round < 10; ++round) {
       Game game;
       for (int i = 0; i < 3; ++i) game.play(Move::enqueue, queue);
-      for (int i = 0; i < 30; ++i) {
-        const auto move = static_cast<Move>(1 + random() % 7);
+      for (int i = 0; i < 45; ++i) {
+        const auto move = static_cast<Move>(1 + random() % (kMoves - 1));
         game.play(move, random() % 6000);
       }
       game.finish();
