@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/after_callbacks.hpp"
+#include "core/cleanups.hpp"
 #include "core/model.hpp"
 
 namespace clpulse::core {
@@ -46,6 +47,7 @@ void stop_at_exit() {
   const bool has_listeners = tables(state).listeners != 0;
   state.unlock();
   engine().stop(true, has_listeners);
+  drop_cleanups();
 }
 
 }  // namespace

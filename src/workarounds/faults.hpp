@@ -45,6 +45,8 @@ enum class Fault {
   destroys_at_release,
   /// A small blocking write returns once its data is copied aside, before it has run.
   writes_return_early,
+  /// A worker that gives up the last reference to an out-of-order queue waits for itself for ever.
+  deadlocks_on_last_reference,
 };
 
 class Faults {

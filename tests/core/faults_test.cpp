@@ -19,6 +19,7 @@ TEST_CASE("workarounds are chosen by name and version") {
   CHECK(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "26.1.2"}).has(destroys_early));
   CHECK(faults_of({"Intel(R) OpenCL Graphics", "OpenCL 3.0", "Arc"}).has(callbacks_spin));
   CHECK_FALSE(faults_of({"Intel(R) OpenCL", "OpenCL 3.0 LINUX", "Xeon"}).has(callbacks_spin));
+  CHECK(faults_of({"Intel(R) OpenCL", "OpenCL 3.0", "Xeon"}).has(deadlocks_on_last_reference));
   CHECK(faults_of({"AMD Accelerated Parallel Processing", "", "gfx90a"}).has(batches_until_asked));
   CHECK_FALSE(faults_of({"NVIDIA CUDA", "OpenCL 3.0 CUDA", "H100"}).has(runs_inside_enqueue));
 }

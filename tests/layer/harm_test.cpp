@@ -6,6 +6,17 @@
 
 using namespace clpulse::test;
 
+namespace {
+
+void expect_success_out_of_order(const Words& command) {
+  const auto outcome = run(command);
+  CAPTURE(command, outcome.out, outcome.err);
+  const char* skipped = std::getenv("NOT_APPLICABLE");
+  CHECK(outcome.status == (skipped != nullptr && contains(skipped, "out-of-order") ? 77 : 0));
+}
+
+}  // namespace
+
 TEST_CASE("each extension call keeps its arguments, and has the promises", "[harm]") {
   expect_silence(simulated("needs-flush") + strictly({"--wait", "sleep"}) +
                  subject("extension-calls"));
@@ -38,10 +49,13 @@ TEST_CASE("two kinds of device in one driver get one set of workarounds", "[harm
 }
 
 TEST_CASE("barriers order commands across queues", "[harm][driver]") {
-  const auto outcome = run(layered() + subject("barriers-across-queues"));
-  CAPTURE(outcome.out, outcome.err);
-  const char* skipped = std::getenv("NOT_APPLICABLE");
-  CHECK(outcome.status == (skipped != nullptr && contains(skipped, "out-of-order") ? 77 : 0));
+  expect_success_out_of_order(layered() + subject("barriers-across-queues"));
+}
+
+TEST_CASE("an out-of-order queue may be released before it is finished", "[harm][driver]") {
+  expect_success_out_of_order(layered({"--callbacks", "driver"}) +
+                              subject("out-of-order-queue-released-early"));
+  expect_success_out_of_order(layered() + subject("exits-with-a-released-queue-blocked"));
 }
 
 TEST_CASE("a queue's release flushes it, whatever was waited for", "[harm][driver]") {
