@@ -1,6 +1,5 @@
 #include "core/callbacks.hpp"
 
-#include "core/cleanups.hpp"
 #include "core/critical_section.hpp"
 #include "core/lifecycle.hpp"
 #include "core/model.hpp"
@@ -110,8 +109,7 @@ cl_int register_callback(Command& command, const Callback& callback) {
 }
 
 void run_callback(Command& command, const Callback& callback, cl_int status) {
-  if (observers().empty() || is_cleanup(callback))
-    return callback.notify(command.event, status, callback.data);
+  if (observers().empty()) return callback.notify(command.event, status, callback.data);
   run_within(observers(), command, callback, status);
 }
 

@@ -38,6 +38,8 @@ class Driver {
   virtual void failed(Command& /*command*/) {}
   /// The driver has destroyed a memory object. Calls its destructor callback.
   virtual void destroyed(const std::function<void()>& callback, Caller /*caller*/) { callback(); }
+  /// The program has asked to be told when one of its contexts is destroyed.
+  virtual void context_destructor_set() {}
 };
 
 /// Passes on what it does not override.
@@ -62,6 +64,7 @@ class Workaround : public Driver {
   void destroyed(const std::function<void()>& callback, Caller caller) override {
     next_->destroyed(callback, caller);
   }
+  void context_destructor_set() override { next_->context_destructor_set(); }
 
  private:
   std::unique_ptr<Driver> next_;

@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "core/after_callbacks.hpp"
-#include "core/cleanups.hpp"
 #include "core/model.hpp"
 
 namespace clpulse::core {
@@ -47,7 +46,6 @@ void stop_at_exit() {
   const bool has_listeners = tables(state).listeners != 0;
   state.unlock();
   engine().stop(true, has_listeners);
-  drop_cleanups();
 }
 
 }  // namespace

@@ -47,6 +47,8 @@ cl_int set_destructor(Object object, void(CL_CALLBACK* notify)(Object, void*), v
   if constexpr (std::is_same_v<Object, cl_mem>) {
     auto* context = info_of<cl_context>(cl.clGetMemObjectInfo, object, CL_MEM_CONTEXT);
     destructor->driver = core::driver_of(context).driver.get();
+  } else {
+    core::driver_of(object).driver->context_destructor_set();
   }
   const auto relay = [](Object, void* self) {
     core::CriticalSection::run_outside([self] { on_destroyed(static_cast<Destructor*>(self)); });

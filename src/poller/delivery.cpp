@@ -66,10 +66,15 @@ __attribute__((no_sanitize("null"))) void deliver_one(Locked& state, Clock clock
 }
 
 void release_spent(Locked& state) {
-  const Releasing releasing(*state);
+  ThisThread& self = this_thread();
+  ++state->releasing;
+  self.is_releasing = true;
   while (Watch* watch = state->stopped ? nullptr : state->ledger.take_spent()) {
     watch->track.release(state, *watch);
   }
+  self.is_releasing = false;
+  --state->releasing;
+  if (state->stopped) state->quieter.notify_all();
 }
 
 void use_signal_mask(os::SignalMask mask) {

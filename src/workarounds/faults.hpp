@@ -45,7 +45,7 @@ enum class Fault {
   destroys_at_release,
   /// A small blocking write returns once its data is copied aside, before it has run.
   writes_return_early,
-  /// A worker that gives up the last reference to an out-of-order queue waits for itself for ever.
+  /// The thread that runs a command hangs if it gives up an out-of-order queue's last reference.
   deadlocks_on_last_reference,
 };
 

@@ -32,10 +32,10 @@ DriverPtr make_stack(cl_context context, bool sleep) {
   wrap_if(faults.has(works_in_batches), with_separate_batches);
   wrap_if(faults.has(runs_inside_waits), with_explicit_execution);
   wrap_if(faults.has(enqueue_blocks), with_blocking_enqueues);
-  wrap_if(faults.has(deadlocks_on_last_reference), with_finish_before_release);
   wrap_if(sleep, with_sleeping_waits);
   wrap_if((sleep || faults.has(waits_end_early)) && !faults.has(enqueue_blocks),
           with_waits_by_event);
+  wrap_if(faults.has(deadlocks_on_last_reference), with_kept_queues);
   wrap_if(faults.has(fragile_failures), with_fragile_failures);
   wrap_if(faults.has(writes_return_early), with_complete_writes);
   if (faults.has(destroys_early) || faults.has(destroys_at_release))

@@ -21,7 +21,7 @@ DriverPtr with_awaited_hints(DriverPtr next);
 DriverPtr with_early_query(DriverPtr next);
 DriverPtr with_no_extra_hints(DriverPtr next);
 DriverPtr with_thread_event_lists(DriverPtr next, cl_context context);
-DriverPtr with_finish_before_release(DriverPtr next);
+DriverPtr with_kept_queues(DriverPtr next);
 DriverPtr with_fragile_failures(DriverPtr next);
 DriverPtr with_waits_by_event(DriverPtr next);
 DriverPtr with_sleeping_waits(DriverPtr next);

@@ -7,8 +7,8 @@ if(NOT CLPULSE_SANITIZE)
 endif()
 foreach(subject IN LISTS subjects)
   add_executable(${subject} subjects/beignet.cpp subjects/destructors.cpp subjects/faulty.cpp
-    subjects/gpus.cpp subjects/main.cpp subjects/model.cpp subjects/process.cpp subjects/stress.cpp
-    subjects/threads.cpp subjects/waits.cpp)
+    subjects/gpus.cpp subjects/main.cpp subjects/model.cpp subjects/process.cpp
+    subjects/released_queues.cpp subjects/stress.cpp subjects/threads.cpp subjects/waits.cpp)
   target_include_directories(${subject} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${subject} PRIVATE clpulse_rig)
   target_compile_options(${subject} PRIVATE -O0)

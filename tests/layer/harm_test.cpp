@@ -58,6 +58,19 @@ TEST_CASE("an out-of-order queue may be released before it is finished", "[harm]
   expect_success_out_of_order(layered() + subject("exits-with-a-released-queue-blocked"));
 }
 
+TEST_CASE("keeping released queues harms no program", "[.intel]") {
+  const Words options = GENERATE(Words{}, Words{"--wait", "sleep"});
+  const std::string name = GENERATE("out-of-order-queue-fails-after-release",
+                                    "context-goes-beside-a-wait", "waits-outlive-workers");
+  expect_silence(layered(options) + subject(name));
+}
+
+TEST_CASE("released queues are kept for a while on Intel's CPU runtime", "[harm]") {
+  const std::string name =
+      GENERATE("released-queues-are-kept-for-a-while", "context-goes-beside-a-wait");
+  expect_silence(strictly() + subject(name), {"STRICT_PLATFORM_NAME=Intel(R) OpenCL"});
+}
+
 TEST_CASE("a queue's release flushes it, whatever was waited for", "[harm][driver]") {
   expect_silence(layered() + subject("release-flushes-after-a-wait"));
 }

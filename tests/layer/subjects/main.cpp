@@ -39,8 +39,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace clpulse::doctor;
   static Bodies bodies;
   for (auto group :
-       {process_subjects, model_subjects, thread_subjects, wait_subjects, destructor_subjects,
-        faulty_subjects, beignet_subjects, gpu_subjects, stress_subjects})
+       {process_subjects, model_subjects, released_queue_subjects, thread_subjects, wait_subjects,
+        destructor_subjects, faulty_subjects, beignet_subjects, gpu_subjects, stress_subjects})
     bodies.merge(group());
   for (int i = 2; i < argc; ++i) numbers.push_back(std::stoul(argv[i]));
   Rig rig(all_devices().at(0));

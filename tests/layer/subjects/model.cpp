@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <deque>
 #include <numeric>
 #include <thread>
@@ -239,82 +238,6 @@ void unrelated_work(Rig& rig) {
   ok(clFinish(unordered), "clFinish");
 }
 
-// The second wait has nothing to do, and so flushes nothing.
-void release_flushes_after_a_wait(Rig& rig) {
-  cl_command_queue queue = rig.new_queue();
-  const Held first = rig.tiny(queue);
-  ok(clWaitForEvents(1, first.list()), "clWaitForEvents");
-  const Held second = rig.tiny(queue);
-  ok(clWaitForEvents(1, first.list()), "clWaitForEvents");
-  ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
-  eventually(
-      [&] {
-        return info_of<cl_int>(clGetEventInfo, *second.list(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
-               CL_COMPLETE;
-      },
-      "the release did not flush");
-}
-
-void expect_to_complete(cl_command_queue queue, const Held& event) {
-  ok(clFlush(queue), "clFlush");
-  eventually(
-      [&] {
-        return info_of<cl_int>(clGetEventInfo, *event.list(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
-               CL_COMPLETE;
-      },
-      "a command did not run after a queue's release");
-}
-
-// Under --callbacks driver, this holds the thread that runs the command until the program has let
-// go of the event and the queue.
-void linger_after(const Held& event) {
-  const auto linger = [](cl_event, cl_int, void*) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  };
-  ok(clSetEventCallback(*event.list(), CL_COMPLETE, linger, nullptr), "clSetEventCallback");
-}
-
-void out_of_order_queue_released_early(Rig& rig) {
-  cl_command_queue other = rig.queue();
-  const auto release = [&](cl_command_queue queue) {
-    ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
-    std::this_thread::sleep_for(std::chrono::milliseconds(30));
-    expect_to_complete(other, rig.tiny(other));
-  };
-  for (int round = 0; round < 10; ++round) {
-    cl_command_queue queue = rig.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    linger_after(rig.tiny(queue));
-    release(queue);
-  }
-
-  // On Intel's CPU runtime, a thread that waits for one queue also runs the commands of others.
-  auto* platform = info_of<cl_platform_id>(clGetDeviceInfo, rig.device, CL_DEVICE_PLATFORM);
-  if (text_of(clGetPlatformInfo, platform, CL_PLATFORM_NAME) != "Intel(R) OpenCL") return;
-  cl_command_queue busy = rig.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-  const std::jthread waiter([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      const Held event = rig.tiny(busy);
-      clFinish(busy);
-    }
-  });
-  for (int round = 0; round < 60; ++round) {
-    cl_command_queue queue = rig.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    const Held gate(rig.user_event());
-    linger_after(rig.tiny(queue, {*gate.list()}));
-    ok(clSetUserEventStatus(*gate.list(), CL_COMPLETE), "clSetUserEventStatus");
-    release(queue);
-  }
-}
-
-void exits_with_a_released_queue_blocked(Rig& rig) {
-  cl_command_queue queue = rig.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-  cl_event never_set = rig.user_event();
-  ok(clEnqueueCopyBuffer(queue, rig.source, rig.target, 0, 0, 4, 1, &never_set, nullptr),
-     "clEnqueueCopyBuffer");
-  ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
-  std::exit(0);
-}
-
 void finish_beside_enqueues(Rig& rig) {
   cl_command_queue queue = rig.queue();
   std::atomic<int> enqueued = 0;
@@ -333,22 +256,6 @@ void finish_beside_enqueues(Rig& rig) {
   }
 }
 
-void failure_after_queue_release(Rig& rig) {
-  const auto references = [&] {
-    return info_of<cl_uint>(clGetContextInfo, rig.context, CL_CONTEXT_REFERENCE_COUNT);
-  };
-  const cl_uint before = references();
-  {
-    cl_command_queue queue = rig.new_queue();
-    const Held cause = rig.user_event();
-    // A buffer would keep its last command, and so the queue.
-    ok(clEnqueueMarkerWithWaitList(queue, 1, cause.list(), nullptr), "clEnqueueMarkerWithWaitList");
-    ok(clReleaseCommandQueue(queue), "clReleaseCommandQueue");
-    ok(clSetUserEventStatus(cause, -1), "clSetUserEventStatus");
-  }
-  eventually([&] { return references() <= before; }, "the failed command keeps its context");
-}
-
 }  // namespace
 
 Bodies model_subjects() {
@@ -360,11 +267,7 @@ Bodies model_subjects() {
           {"reference-counts", reference_counts},
           {"barriers-across-queues", barriers_across_queues},
           {"beside-a-serialized-device", beside_a_serialized_device},
-          {"release-flushes-after-a-wait", release_flushes_after_a_wait},
-          {"out-of-order-queue-released-early", out_of_order_queue_released_early},
-          {"exits-with-a-released-queue-blocked", exits_with_a_released_queue_blocked},
           {"finish-beside-enqueues", finish_beside_enqueues},
-          {"failure-after-queue-release", failure_after_queue_release},
           {"unrelated-work", unrelated_work}};
 }
 

@@ -15,6 +15,7 @@ inline std::vector<std::size_t> numbers;
 
 Bodies process_subjects();
 Bodies model_subjects();
+Bodies released_queue_subjects();
 Bodies thread_subjects();
 Bodies wait_subjects();
 Bodies destructor_subjects();
