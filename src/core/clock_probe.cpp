@@ -65,7 +65,7 @@ Unit judge_unit(DeviceClock& clock, const Sample& first, const Sample& last) {
 }
 
 // False if the device was too busy.
-bool run(DeviceClock& clock, cl_command_queue queue, cl_mem buffer) {
+bool run(DeviceClock& clock, Driver& driver, cl_command_queue queue, cl_mem buffer) {
   static constexpr std::array<char, 64> kData{};
   std::optional<Timestamps> previous;
   std::vector<Sample> samples;
@@ -82,10 +82,12 @@ bool run(DeviceClock& clock, cl_command_queue queue, cl_mem buffer) {
     cl_event write = nullptr;
     Sample sample;
     sample.context.enqueue.began = steady_now();
-    if (cl().clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, kData.size(), kData.data(), 0,
-                                  nullptr, &write) != CL_SUCCESS) {
-      return true;
-    }
+    cl_int error = CL_SUCCESS;
+    driver.run_apart([&] {
+      error = cl().clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, kData.size(), kData.data(), 0,
+                                        nullptr, &write);
+    });
+    if (error != CL_SUCCESS) return true;
     sample.context.enqueue.ended = steady_now();
     const bool ended = ends_soon(queue, write);
     sample.context.seen = steady_now();
@@ -116,6 +118,7 @@ bool run(DeviceClock& clock, cl_command_queue queue, cl_mem buffer) {
 
 void probe_clock(DeviceClock& clock, cl_context context, cl_device_id device) {
   if (clock.probed.exchange(true)) return;
+  Driver& driver = *driver_of(context).driver;
   const os::NoCancellation no_cancellation;
   clock.resolution =
       info_of<std::size_t>(cl().clGetDeviceInfo, device, CL_DEVICE_PROFILING_TIMER_RESOLUTION);
@@ -123,7 +126,7 @@ void probe_clock(DeviceClock& clock, cl_context context, cl_device_id device) {
       cl().clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, nullptr);
   if (queue == nullptr) return;
   if (cl_mem buffer = cl().clCreateBuffer(context, CL_MEM_READ_WRITE, 64, nullptr, nullptr)) {
-    clock.probed = probing::run(clock, queue, buffer);
+    clock.probed = probing::run(clock, driver, queue, buffer);
     cl().clReleaseMemObject(buffer);
   }
   cl().clReleaseCommandQueue(queue);

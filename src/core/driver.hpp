@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "common/function_ref.hpp"
 #include "core/after_callbacks.hpp"
 #include "core/command.hpp"
 
@@ -36,6 +37,9 @@ class Driver {
   virtual cl_int release_last(cl_command_queue handle);
   /// The polling thread has seen the command fail.
   virtual void failed(Command& /*command*/) {}
+  /// For work whose frames would lie where the driver's were, or the reverse: its destructor
+  /// callbacks, and enqueues that go past the workarounds.
+  virtual void run_apart(FunctionRef<void()> work) { work(); }
   /// The driver has destroyed a memory object. Calls its destructor callback.
   virtual void destroyed(const std::function<void()>& callback, Caller /*caller*/) { callback(); }
   /// The program has asked to be told when one of its contexts is destroyed.
@@ -61,6 +65,7 @@ class Workaround : public Driver {
   void released(Queue& queue) override { next_->released(queue); }
   cl_int release_last(cl_command_queue handle) override { return next_->release_last(handle); }
   void failed(Command& command) override { next_->failed(command); }
+  void run_apart(FunctionRef<void()> work) override { next_->run_apart(work); }
   void destroyed(const std::function<void()>& callback, Caller caller) override {
     next_->destroyed(callback, caller);
   }

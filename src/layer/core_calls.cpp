@@ -1,6 +1,7 @@
 // The calls of OpenCL itself, each fitted to the core.
 
 #include <algorithm>
+#include <bit>
 
 #include "core/boundary.hpp"
 #include "core/callbacks.hpp"
@@ -11,6 +12,7 @@
 #include "core/times.hpp"
 #include "core/waits.hpp"
 #include "layer/hooks.hpp"
+#include "workarounds/stack.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -60,11 +62,29 @@ cl_event create_user_event(cl_context context, cl_int* error) {
   return event != nullptr ? event->event : nullptr;
 }
 
+// From the arguments of either call that makes a context. Null if they name none.
+
+cl_platform_id platform_named(const cl_context_properties* /*properties*/, cl_uint count,
+                              const cl_device_id* devices, auto... /*rest*/) {
+  if (count == 0 || devices == nullptr) return nullptr;
+  return info_of<cl_platform_id>(cl().clGetDeviceInfo, devices[0], CL_DEVICE_PLATFORM);
+}
+
+cl_platform_id platform_named(const cl_context_properties* properties, cl_device_type /*type*/,
+                              auto /*notify*/, void* /*data*/, cl_int* /*error*/) {
+  for (; properties != nullptr && properties[0] != 0; properties += 2) {
+    if (properties[0] == CL_CONTEXT_PLATFORM) return std::bit_cast<cl_platform_id>(properties[1]);
+  }
+  return nullptr;
+}
+
 // This is where a driver is first met, and its workarounds are chosen.
 template <auto Slot, typename... Args>
 cl_context create_context(Args... args) {
-  std::unique_ptr<_cl_context, decltype(cl().clReleaseContext)> context((cl().*Slot)(args...),
+  std::unique_ptr<_cl_context, decltype(cl().clReleaseContext)> context(nullptr,
                                                                         cl().clReleaseContext);
+  workarounds::run_context_creation(platform_named(args...),
+                                    [&] { context.reset((cl().*Slot)(args...)); });
   if (context != nullptr) core::driver_of(context.get());
   return context.release();
 }

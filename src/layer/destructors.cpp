@@ -50,8 +50,12 @@ cl_int set_destructor(Object object, void(CL_CALLBACK* notify)(Object, void*), v
   } else {
     core::driver_of(object).driver->context_destructor_set();
   }
-  const auto relay = [](Object, void* self) {
-    core::CriticalSection::run_outside([self] { on_destroyed(static_cast<Destructor*>(self)); });
+  const auto relay = [](Object, void* own) {
+    auto* self = static_cast<Destructor*>(own);
+    const auto work = [self] {
+      core::CriticalSection::run_outside([self] { on_destroyed(self); });
+    };
+    self->driver != nullptr ? self->driver->run_apart(work) : work();
   };
   const cl_int error = (cl.*Slot)(object, relay, destructor.get());
   if (error == CL_SUCCESS) std::ignore = destructor.release();

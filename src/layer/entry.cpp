@@ -10,7 +10,7 @@
 #include "os/variables.hpp"
 #include "report/ranges.hpp"
 #include "report/recorder.hpp"
-#include "workarounds/serialization.hpp"
+#include "workarounds/wrapped_calls.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -31,7 +31,7 @@ cl_int initialize(const LayerInit& init, const void* loader_function) try {
 
   sleeps_in_waits = choice_variable("CLPULSE_WAIT", {"driver", "sleep"}) == "sleep";
   core::Setup setup{
-      .calls = workarounds::serializing(init.next_table()),
+      .calls = workarounds::with_wrapped_calls(init.next_table()),
       .make_driver =
           [](cl_context context) { return workarounds::make_stack(context, sleeps_in_waits); },
       .sees_every_call = true,

@@ -16,6 +16,7 @@
 #include "report/allocations.hpp"
 #include "report/call_times.hpp"
 #include "report/journal_writer.hpp"
+#include "workarounds/wrapped_calls.hpp"
 
 namespace clpulse::layer {
 namespace {
@@ -188,6 +189,16 @@ cl_int enqueue_command_buffer(cl_uint count, cl_command_queue* queues, CommandBu
       core::enqueue, submit, queue, buffer, wait_count, wait_list, event);
 }
 
+// These make or free the driver's objects, so the workarounds for such calls apply.
+template <ConstantText Function>
+cl_int on_command_buffer(CommandBuffer buffer) {
+  cl_platform_id platform = origin_of(buffer).second;
+  auto* real = real_function<Function, cl_int(CommandBuffer)>(platform);
+  cl_int error = kInvalidCommandBuffer;
+  if (real != nullptr) workarounds::run_wrapped(platform, [&] { error = real(buffer); });
+  return error;
+}
+
 // These enqueue nothing, and are wrapped only for the checks of memory and the reports.
 
 cl_int record_launch(CommandBuffer buffer, cl_command_queue queue, const cl_ulong* properties,
@@ -313,6 +324,8 @@ std::span<const Wrapped> wrappers() {
     wrapped_by<"clCreateCommandBufferKHR", create_command_buffer>(),
     wrapped_by<"clRemapCommandBufferKHR", remap_command_buffer>(),
     wrapped_by<"clEnqueueCommandBufferKHR", enqueue_command_buffer>(),
+    wrapped_by<"clFinalizeCommandBufferKHR", on_command_buffer<"clFinalizeCommandBufferKHR">>(),
+    wrapped_by<"clReleaseCommandBufferKHR", on_command_buffer<"clReleaseCommandBufferKHR">>(),
     creates_queue<"clCreateCommandQueueWithPropertiesKHR", const cl_queue_properties*, cl_int*>(),
     creates_queue<"clCreatePerfCountersCommandQueueINTEL", cl_command_queue_properties, cl_uint, cl_int*>(),
     watched_by<"clCommandNDRangeKernelKHR", record_launch>(),

@@ -133,6 +133,24 @@ std::uint64_t thread_number() {
 
 bool is_main_thread() { return gettid() == getpid(); }
 
+std::size_t stack_left() {
+  struct Bounds {
+    void* lowest = nullptr;
+    std::size_t size = 0;
+  };
+  thread_local const Bounds stack = [] {
+    Bounds bounds;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return bounds;
+    pthread_attr_getstack(&attributes, &bounds.lowest, &bounds.size);
+    pthread_attr_destroy(&attributes);
+    return bounds;
+  }();
+  const std::uintptr_t left = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
+                              reinterpret_cast<std::uintptr_t>(stack.lowest);
+  return left < stack.size ? left : 0;
+}
+
 ThreadActivity activity_of(int thread) {
   using enum ThreadActivity::State;
   const auto file = [thread](const char* name) {

@@ -1,6 +1,7 @@
 // Threads of our own, and facts about the calling one. Any thread may call these.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <ctime>
 #include <functional>
@@ -21,6 +22,8 @@ int thread_id();
 /// Unlike its id, it is never given to a later thread.
 std::uint64_t thread_number();
 bool is_main_thread();
+/// The bytes of stack below the caller. It is 0 on a stack that is not the thread's own.
+std::size_t stack_left();
 
 /// What a thread of this process is doing, as far as the kernel tells.
 struct ThreadActivity {

@@ -7,7 +7,7 @@
 #include "core/service.hpp"
 #include "runtime/info.hpp"
 #include "workarounds/faults.hpp"
-#include "workarounds/serialization.hpp"
+#include "workarounds/wrapped_calls.hpp"
 
 namespace clpulse::runtime {
 namespace {
@@ -54,10 +54,10 @@ bool choose_core(cl_platform_id platform) {
       clGetExtensionFunctionAddressForPlatform(platform, CLPULSE_SERVICE_NAME));
   const bool layered = layers != nullptr && layers->size >= sizeof(clpulse_service);
   if (!layered) {
-    core::set_up(
-        {.calls = workarounds::serializing(loader_calls()), .make_driver = [](cl_context context) {
-           return workarounds::make_stack(context, false);
-         }});
+    core::set_up({.calls = workarounds::with_wrapped_calls(loader_calls()),
+                  .make_driver = [](cl_context context) {
+                    return workarounds::make_stack(context, false);
+                  }});
   }
   chosen = layered ? layers : &core::service();
   return layered;

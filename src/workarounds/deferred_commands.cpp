@@ -4,7 +4,7 @@
 
 #include "core/model.hpp"
 #include "core/waits.hpp"
-#include "workarounds/serialization.hpp"
+#include "workarounds/wrapped_calls.hpp"
 
 namespace clpulse::workarounds {
 
@@ -23,7 +23,7 @@ void DeferredCommands::Deferred::run() {
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the device keeps its order.
   }
   // The command runs to its end in this call, and the poller must not see that before its times.
-  run_serialized(user_event, [&] {
+  run_wrapped(user_event, [&] {
     const Instant began = steady_now();
     core::cl().clSetUserEventStatus(
         user_event, failed ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : CL_COMPLETE);

@@ -5,8 +5,8 @@
 
 #include "core/enqueue.hpp"
 #include "core/model.hpp"
-#include "workarounds/serialization.hpp"
 #include "workarounds/stack.hpp"
+#include "workarounds/wrapped_calls.hpp"
 
 namespace clpulse::workarounds {
 namespace {
@@ -36,7 +36,7 @@ class ExplicitExecution final : public core::Workaround {
   cl_int flush(core::Queue& queue) override {
     // Only those that are there now, since other threads may add more for ever.
     for (std::size_t left = count_runnable(); left != 0; --left) {
-      run_serialized(queue.handle, [&] {
+      run_wrapped(queue.handle, [&] {
         const core::CommandRef command = take_runnable();
         if (command) core::cl().clWaitForEvents(1, &command->event);
       });

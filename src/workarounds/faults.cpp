@@ -65,18 +65,7 @@ Version version_after(std::string_view word, std::string_view text) {
   return version;
 }
 
-}  // namespace
-
-DeviceNames names_of(const cl_icd_dispatch& calls, cl_device_id device) {
-  auto* platform = info_of<cl_platform_id>(calls.clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
-  if (platform == nullptr) return {};
-  return {text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-          text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
-          text_of(calls.clGetDeviceInfo, device, CL_DEVICE_NAME),
-          text_of(calls.clGetDeviceInfo, device, CL_DRIVER_VERSION)};
-}
-
-Faults faults_of(const DeviceNames& names) {
+Faults faults_in_table(const DeviceNames& names) {
   const std::string versions =
       names.platform_version + std::string(kDriverVersion) + names.driver_version;
   for (const Row& row : kTable) {
@@ -86,6 +75,26 @@ Faults faults_of(const DeviceNames& names) {
     }
   }
   return {};
+}
+
+}  // namespace
+
+DeviceNames names_of(const cl_icd_dispatch& calls, cl_device_id device) {
+  auto* platform = info_of<cl_platform_id>(calls.clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+  if (platform == nullptr) return {};
+  return {text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+          text_of(calls.clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
+          text_of(calls.clGetDeviceInfo, device, CL_DEVICE_NAME),
+          text_of(calls.clGetDeviceInfo, device, CL_DRIVER_VERSION),
+          text_of(calls.clGetDeviceInfo, device, CL_DEVICE_VERSION)};
+}
+
+Faults faults_of(const DeviceNames& names) {
+  Faults faults = faults_in_table(names);
+  // PoCL-Remote's device has the names of the server's, and only its version tells it apart.
+  if (names.platform == kPocl && names.device_version.find("pocl-remote") != std::string::npos)
+    faults.add({writes_to_old_frames});
+  return faults;
 }
 
 }  // namespace clpulse::workarounds

@@ -47,6 +47,8 @@ enum class Fault {
   writes_return_early,
   /// The thread that runs a command hangs if it gives up an out-of-order queue's last reference.
   deadlocks_on_last_reference,
+  /// Its threads may write to the stack frames of a call that has returned.
+  writes_to_old_frames,
 };
 
 class Faults {
@@ -67,6 +69,7 @@ struct DeviceNames {
   std::string platform_version;
   std::string device;
   std::string driver_version;
+  std::string device_version;
 };
 
 DeviceNames names_of(const cl_icd_dispatch& calls, cl_device_id device);

@@ -14,7 +14,12 @@ using DriverPtr = std::unique_ptr<core::Driver>;
 /// With `sleep`, waits sleep on any driver.
 DriverPtr make_stack(cl_context context, bool sleep);
 
+/// For the call that makes a context, which may come before the stack. `platform` may be null.
+void run_context_creation(cl_platform_id platform, FunctionRef<void()> create);
+void call_with_stack_gap(FunctionRef<void()> call);
+
 // One for each file.
+DriverPtr with_serialization(DriverPtr next, cl_context context);
 DriverPtr with_complete_writes(DriverPtr next);
 DriverPtr with_early_destructors(DriverPtr next, bool at_release);
 DriverPtr with_awaited_hints(DriverPtr next);
@@ -22,6 +27,7 @@ DriverPtr with_early_query(DriverPtr next);
 DriverPtr with_no_extra_hints(DriverPtr next);
 DriverPtr with_thread_event_lists(DriverPtr next, cl_context context);
 DriverPtr with_kept_queues(DriverPtr next);
+DriverPtr with_stack_gaps(DriverPtr next, cl_context context);
 DriverPtr with_fragile_failures(DriverPtr next);
 DriverPtr with_waits_by_event(DriverPtr next);
 DriverPtr with_sleeping_waits(DriverPtr next);

@@ -11,7 +11,7 @@
 
 #include "common/info.hpp"
 #include "core/enqueue.hpp"
-#include "workarounds/serialization.hpp"
+#include "workarounds/wrapped_calls.hpp"
 
 namespace clpulse::workarounds {
 namespace {
@@ -23,7 +23,7 @@ class EventLists {
   void add(cl_command_queue queue, cl_event event) noexcept try {
     const auto known = lists_.find({queue, os::thread_number()});
     if (known != lists_.end() && known->second.stuck) return;
-    unserialized().clRetainEvent(event);
+    unwrapped().clRetainEvent(event);
     List& list = lists_[{queue, os::thread_number()}];
     list.owner = os::thread_number();
     list.events.push_back(event);
@@ -38,11 +38,11 @@ class EventLists {
       while (!list.stuck && !list.events.empty() && has_ended(list.events.front())) {
         list.stuck = list.owner != os::thread_number();
         if (list.stuck) break;
-        unserialized().clReleaseEvent(list.events.front());
+        unwrapped().clReleaseEvent(list.events.front());
         list.events.pop_front();
       }
       for (; list.stuck && list.events.size() > 1; list.events.pop_back())
-        unserialized().clReleaseEvent(list.events.back());
+        unwrapped().clReleaseEvent(list.events.back());
       if (list.stuck || list.events.empty()) list.unlink();
     }
   }
@@ -51,7 +51,7 @@ class EventLists {
     auto entry = lists_.lower_bound({queue, 0});
     for (; entry != lists_.end() && entry->first.first == queue; entry = lists_.erase(entry)) {
       entry->second.unlink();
-      for (cl_event event : entry->second.events) unserialized().clReleaseEvent(event);
+      for (cl_event event : entry->second.events) unwrapped().clReleaseEvent(event);
     }
   }
 
@@ -63,8 +63,8 @@ class EventLists {
   };
 
   static bool has_ended(cl_event event) {
-    return info_of<cl_int>(unserialized().clGetEventInfo, event,
-                           CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE;
+    return info_of<cl_int>(unwrapped().clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) <=
+           CL_COMPLETE;
   }
 
   std::map<std::pair<cl_command_queue, std::uint64_t>, List> lists_;
@@ -92,8 +92,8 @@ class ThreadEventLists final : public core::Workaround {
 
   cl_int release_last(cl_command_queue handle) override {
     cl_int error = CL_SUCCESS;
-    run_serialized(handle, [&] {
-      error = unserialized().clReleaseCommandQueue(handle);
+    run_wrapped(handle, [&] {
+      error = unwrapped().clReleaseCommandQueue(handle);
       os::per_process<EventLists>().forget(handle);
     });
     return error;
@@ -104,7 +104,11 @@ class ThreadEventLists final : public core::Workaround {
 
 DriverPtr with_thread_event_lists(DriverPtr next, cl_context context) {
   os::per_process<EventLists>();
-  call_after_each_call(context, [] { os::per_process<EventLists>().review(); });
+  // Inside the serialization, so that no other call begins before the review.
+  add_call_wrapper(context, [](FunctionRef<void()> call) {
+    call();
+    os::per_process<EventLists>().review();
+  });
   return std::make_unique<ThreadEventLists>(std::move(next));
 }
 

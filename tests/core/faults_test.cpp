@@ -14,6 +14,13 @@ TEST_CASE("workarounds are chosen by name and version") {
   CHECK_FALSE(faults_of({pocl, "OpenCL 3.0 PoCL 10.0", "cpu-haswell"}).has(fragile_failures));
   CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 3.1", "basic-haswell"}).has(runs_inside_enqueue));
   CHECK(faults_of({pocl, "OpenCL 3.0 PoCL 8.0", "cpu-minimal-haswell"}).has(runs_inside_enqueue));
+  const std::string built_with_remote = "OpenCL 3.0 PoCL 6.0  Linux, REMOTE";
+  const auto remote = faults_of(
+      {pocl, built_with_remote, "cpu-haswell", "6.0", "OpenCL 3.0 PoCL HSTR: pocl-remote: cpu"});
+  CHECK((remote.has(writes_to_old_frames) && remote.has(fragile_failures)));
+  CHECK_FALSE(
+      faults_of({pocl, built_with_remote, "cpu-haswell", "6.0", "OpenCL 3.0 PoCL HSTR: cpu"})
+          .has(writes_to_old_frames));
   CHECK(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "22.3.6"}).has(waits_end_early));
   CHECK_FALSE(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "26.1.2"}).has(waits_end_early));
   CHECK(faults_of({"rusticl", "OpenCL 3.0", "llvmpipe", "26.1.2"}).has(destroys_early));

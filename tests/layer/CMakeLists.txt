@@ -8,7 +8,8 @@ endif()
 foreach(subject IN LISTS subjects)
   add_executable(${subject} subjects/beignet.cpp subjects/destructors.cpp subjects/faulty.cpp
     subjects/gpus.cpp subjects/main.cpp subjects/model.cpp subjects/process.cpp
-    subjects/released_queues.cpp subjects/stress.cpp subjects/threads.cpp subjects/waits.cpp)
+    subjects/released_queues.cpp subjects/stack_gaps.cpp subjects/stress.cpp subjects/threads.cpp
+    subjects/waits.cpp)
   target_include_directories(${subject} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${subject} PRIVATE clpulse_rig)
   target_compile_options(${subject} PRIVATE -O0)
@@ -32,6 +33,11 @@ add_library(layer_old_loader MODULE old_loader.cpp)
 set_target_properties(layer_old_loader PROPERTIES OUTPUT_NAME OpenCL SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/old-loader)
 
+add_library(layer_late_writer MODULE late_writer.cpp)
+target_link_libraries(layer_late_writer PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(layer_late_writer PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # The system's Python, which is the one that its PyOpenCL package is for.
 find_program(CLPULSE_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 
@@ -40,7 +46,7 @@ clpulse_test_program(layer_tests
   reports_test.cpp)
 target_compile_definitions(layer_tests PRIVATE CLPULSE_PYTHON="${CLPULSE_TEST_PYTHON}")
 add_dependencies(layer_tests clpulse_cli clpulse_repro layer_old_loader layer_strict_driver
-  ${subjects} layer_unloader)
+  layer_late_writer ${subjects} layer_unloader)
 foreach(tag promises gpu-promises bare beignet-bare layer harm gpus command stress beignet-stress)
   clpulse_test(layer.${tag} layer_tests [${tag}])
 endforeach()

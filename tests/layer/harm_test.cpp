@@ -101,6 +101,14 @@ TEST_CASE("a callback has an ordinary stack", "[harm]") {
                  subject("callback-stack"));
 }
 
+TEST_CASE("PoCL-Remote is called below gaps in the stack", "[harm]") {
+  const std::string name = GENERATE("calls-lie-below-changing-gaps", "gaps-spare-small-stacks",
+                                    "destructors-lie-below-gaps");
+  expect_silence(
+      Words{"sh", "-c", R"(ulimit -s 8192; exec "$@")", "sh"} + strictly() + subject(name),
+      {"STRICT_DEVICE_VERSION=OpenCL 3.0 HSTR: pocl-remote: cpu"});
+}
+
 TEST_CASE("pthread_exit from main ends the process", "[harm]") {
   const auto [driver, options, pending] = GENERATE(table<std::string, Words, std::string>(
       {{"pocl", {}, "0"},

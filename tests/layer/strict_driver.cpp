@@ -1,6 +1,7 @@
 // A layer to put beneath clpulse's. It aborts when a queue is used after its last release, as on
 // drivers whose events do not keep their queue. It also offers every extension call as a marker.
-// STRICT_PLATFORM_NAME renames the platform, which hides it from the table of faults.
+// STRICT_PLATFORM_NAME renames the platform, which hides it from the table of faults, and
+// STRICT_DEVICE_VERSION replaces the device's version.
 
 #include "layer/strict_driver.hpp"
 
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <map>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "common/enqueue_calls.hpp"
@@ -26,6 +28,20 @@ Table real;
 StrictLog strict_log;
 std::atomic<std::size_t> status_queries = 0;
 std::atomic<std::size_t> reads_begun = 0;
+
+thread_local std::intptr_t frame_of_slow_call = 0;
+const char* const device_version = std::getenv("STRICT_DEVICE_VERSION");
+
+void begin_slow_call() {
+  frame_of_slow_call = reinterpret_cast<std::intptr_t>(__builtin_frame_address(0));
+  if (device_version != nullptr) std::this_thread::sleep_for(std::chrono::microseconds(50));
+}
+
+template <auto Slot, typename... Args>
+auto slow(Args... args) {
+  begin_slow_call();
+  return (real.*Slot)(args...);
+}
 
 auto references() {
   static auto* const counts = new Guarded<std::map<cl_command_queue, int>>;
@@ -60,6 +76,7 @@ struct CheckedHook {
   static const Table& next() { return real; }
   static cl_int enqueue(const EnqueueCall& call) {
     use(call.asked.queue);
+    begin_slow_call();
     if (call.type == CL_COMMAND_READ_BUFFER) ++reads_begun;
     return call.submit(call.asked);
   }
@@ -119,11 +136,21 @@ cl_int get_platform_info(cl_platform_id platform, cl_platform_info name, std::si
   return real.clGetPlatformInfo(platform, name, capacity, value, size);
 }
 
+cl_int get_device_info(cl_device_id device, cl_device_info name, std::size_t capacity, void* value,
+                       std::size_t* size) {
+  if (name == CL_DEVICE_VERSION && device_version != nullptr)
+    return InfoReply{capacity, value, size}.text(device_version);
+  return real.clGetDeviceInfo(device, name, capacity, value, size);
+}
+
 cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
   static Table table = real = init.next_table();
   stay_in_environment(&real);
   strict_log.status_queries = [] { return status_queries.load(); };
   strict_log.reads_begun = [] { return reads_begun.load(); };
+  strict_log.frame_of_slow_call = [] { return frame_of_slow_call; };
+  table.clCreateContext = slow<&Table::clCreateContext>;
+  table.clCreateUserEvent = slow<&Table::clCreateUserEvent>;
   hook_enqueue_calls<CheckedHook>(table);
   table.clCreateCommandQueue = create<&Table::clCreateCommandQueue>;
   table.clCreateCommandQueueWithProperties = create<&Table::clCreateCommandQueueWithProperties>;
@@ -139,6 +166,7 @@ cl_int initialize(const LayerInit& init, const void* /*loader_function*/) {
     if (name == CL_EVENT_COMMAND_EXECUTION_STATUS) ++status_queries;
     return real.clGetEventInfo(event, name, rest...);
   };
+  table.clGetDeviceInfo = get_device_info;
   table.clGetPlatformInfo = get_platform_info;
   table.clGetExtensionFunctionAddressForPlatform = look_up;
   return init.answer(table);

@@ -66,6 +66,9 @@ struct StrictLog {
   Arguments last_extension_call{};
   std::size_t (*status_queries)() = nullptr;
   std::size_t (*reads_begun)() = nullptr;
+  /// Where on its stack the calling thread last made a context or a user event, or enqueued. Under
+  /// STRICT_DEVICE_VERSION, each of those takes as long as a request to a server.
+  std::intptr_t (*frame_of_slow_call)() = nullptr;
   int result_of_finish = 0;  ///< The test may set it.
 };
 inline constexpr const char* kStrictLogName = "clStrictLogTEST";

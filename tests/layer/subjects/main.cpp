@@ -32,15 +32,26 @@ void eventually(const std::function<bool()>& condition, const std::string& other
   }
 }
 
+void* extension(const Rig& rig, const char* name) {
+  void* address = clGetExtensionFunctionAddressForPlatform(
+      info_of<cl_platform_id>(clGetDeviceInfo, rig.device, CL_DEVICE_PLATFORM), name);
+  expect(address != nullptr, std::string("there is no ") + name);
+  return address;
+}
+
+test::StrictLog& strict_log(const Rig& rig) {
+  return *static_cast<test::StrictLog*>(extension(rig, test::kStrictLogName));
+}
+
 }  // namespace clpulse::doctor
 
 // Catches nothing, so that a subject can show what becomes of an exception.
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace clpulse::doctor;
   static Bodies bodies;
-  for (auto group :
-       {process_subjects, model_subjects, released_queue_subjects, thread_subjects, wait_subjects,
-        destructor_subjects, faulty_subjects, beignet_subjects, gpu_subjects, stress_subjects})
+  for (auto group : {process_subjects, model_subjects, released_queue_subjects, thread_subjects,
+                     wait_subjects, destructor_subjects, faulty_subjects, beignet_subjects,
+                     gpu_subjects, stack_gap_subjects, stress_subjects})
     bodies.merge(group());
   for (int i = 2; i < argc; ++i) numbers.push_back(std::stoul(argv[i]));
   Rig rig(all_devices().at(0));

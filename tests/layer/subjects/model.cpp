@@ -15,17 +15,6 @@ namespace {
 
 using test::Word;
 
-void* extension(const Rig& rig, const char* name) {
-  void* address = clGetExtensionFunctionAddressForPlatform(
-      info_of<cl_platform_id>(clGetDeviceInfo, rig.device, CL_DEVICE_PLATFORM), name);
-  expect(address != nullptr, std::string("there is no ") + name);
-  return address;
-}
-
-test::StrictLog& strict_log(const Rig& rig) {
-  return *static_cast<test::StrictLog*>(extension(rig, test::kStrictLogName));
-}
-
 // Surplus arguments do no harm to a C function.
 cl_int call_with(void* function, const test::Arguments& arguments) {
   return std::apply(

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "doctor/scenarios.hpp"
+#include "layer/strict_driver.hpp"
 
 namespace clpulse::doctor {
 
@@ -22,6 +23,7 @@ Bodies destructor_subjects();
 Bodies faulty_subjects();
 Bodies beignet_subjects();
 Bodies gpu_subjects();
+Bodies stack_gap_subjects();
 Bodies stress_subjects();
 
 /// The /proc folders of this process's threads whose name is `name`.
@@ -30,6 +32,10 @@ std::vector<std::string> threads_named(const std::string& name);
 long status_field(const std::string& folder, const std::string& field);
 /// Polls until the condition holds, or fails.
 void eventually(const std::function<bool()>& condition, const std::string& otherwise);
+
+/// Fails if the platform lacks it.
+void* extension(const Rig& rig, const char* name);
+test::StrictLog& strict_log(const Rig& rig);
 
 /// The driver's own functions for an object, beneath every layer.
 template <typename Object>
