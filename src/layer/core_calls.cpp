@@ -62,18 +62,20 @@ cl_event create_user_event(cl_context context, cl_int* error) {
   return event != nullptr ? event->event : nullptr;
 }
 
-// From the arguments of either call that makes a context. Null if they name none.
-
-cl_platform_id platform_named(const cl_context_properties* /*properties*/, cl_uint count,
-                              const cl_device_id* devices, auto... /*rest*/) {
-  if (count == 0 || devices == nullptr) return nullptr;
-  return info_of<cl_platform_id>(cl().clGetDeviceInfo, devices[0], CL_DEVICE_PLATFORM);
-}
-
-cl_platform_id platform_named(const cl_context_properties* properties, cl_device_type /*type*/,
-                              auto /*notify*/, void* /*data*/, cl_int* /*error*/) {
+// Null if the call that makes a context names no valid platform. It follows no pointer that the
+// loader would refuse: that looks at the first device only if the properties have no platform.
+cl_platform_id platform_named(const cl_context_properties* properties, auto count_or_type,
+                              auto devices_or_notify, auto... /*rest*/) {
   for (; properties != nullptr && properties[0] != 0; properties += 2) {
-    if (properties[0] == CL_CONTEXT_PLATFORM) return std::bit_cast<cl_platform_id>(properties[1]);
+    if (properties[0] != CL_CONTEXT_PLATFORM) continue;
+    const auto all = handles_from<cl_platform_id>(cl().clGetPlatformIDs);
+    const auto found = std::ranges::find(all, std::bit_cast<cl_platform_id>(properties[1]));
+    return found != all.end() ? *found : nullptr;
+  }
+  if constexpr (std::is_same_v<decltype(devices_or_notify), const cl_device_id*>) {
+    if (count_or_type != 0 && devices_or_notify != nullptr)
+      return info_of<cl_platform_id>(cl().clGetDeviceInfo, devices_or_notify[0],
+                                     CL_DEVICE_PLATFORM);
   }
   return nullptr;
 }

@@ -123,10 +123,14 @@ using CommandBuffer = void*;
 struct FirstQueues : Guarded<std::map<CommandBuffer, std::pair<cl_command_queue, cl_platform_id>>> {
 };
 
+// For a buffer with no entry, as in the child of a fork.
+std::atomic<cl_platform_id> last_platform_with_buffers = nullptr;
+
 CommandBuffer remember(CommandBuffer buffer, cl_command_queue queue) {
   // An entry is replaced when its address is used again.
   const std::pair entry(queue, platform_of(queue));
   if (buffer == nullptr) return buffer;
+  last_platform_with_buffers = entry.second;
   (*os::per_process<FirstQueues>().lock())[buffer] = entry;
   if (checks_memory()) check::note_new_command_buffer(buffer);
   return buffer;
@@ -193,6 +197,7 @@ cl_int enqueue_command_buffer(cl_uint count, cl_command_queue* queues, CommandBu
 template <ConstantText Function>
 cl_int on_command_buffer(CommandBuffer buffer) {
   cl_platform_id platform = origin_of(buffer).second;
+  if (platform == nullptr) platform = last_platform_with_buffers;
   auto* real = real_function<Function, cl_int(CommandBuffer)>(platform);
   cl_int error = kInvalidCommandBuffer;
   if (real != nullptr) workarounds::run_wrapped(platform, [&] { error = real(buffer); });

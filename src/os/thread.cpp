@@ -133,22 +133,17 @@ std::uint64_t thread_number() {
 
 bool is_main_thread() { return gettid() == getpid(); }
 
-std::size_t stack_left() {
-  struct Bounds {
+StackBounds stack_bounds() {
+  thread_local const StackBounds bounds = []() -> StackBounds {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
     void* lowest = nullptr;
     std::size_t size = 0;
-  };
-  thread_local const Bounds stack = [] {
-    Bounds bounds;
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return bounds;
-    pthread_attr_getstack(&attributes, &bounds.lowest, &bounds.size);
+    pthread_attr_getstack(&attributes, &lowest, &size);
     pthread_attr_destroy(&attributes);
-    return bounds;
+    return {reinterpret_cast<std::uintptr_t>(lowest), size};
   }();
-  const std::uintptr_t left = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
-                              reinterpret_cast<std::uintptr_t>(stack.lowest);
-  return left < stack.size ? left : 0;
+  return bounds;
 }
 
 ThreadActivity activity_of(int thread) {

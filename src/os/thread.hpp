@@ -22,8 +22,12 @@ int thread_id();
 /// Unlike its id, it is never given to a later thread.
 std::uint64_t thread_number();
 bool is_main_thread();
-/// The bytes of stack below the caller. It is 0 on a stack that is not the thread's own.
-std::size_t stack_left();
+/// The addresses that its own stack may grow to cover. Empty if they are not known.
+struct StackBounds {
+  std::uintptr_t lowest = 0;
+  std::size_t size = 0;
+};
+StackBounds stack_bounds();
 
 /// What a thread of this process is doing, as far as the kernel tells.
 struct ThreadActivity {

@@ -16,21 +16,24 @@
 namespace clpulse::workarounds {
 namespace {
 
-// In steps. The least is deeper than the program's next frames are likely to reach, and a step is
-// more than a call's own frames.
-constexpr std::size_t kLeastGap = 8;
-constexpr std::size_t kGapLimit = 16;
-constexpr std::size_t kLongestStep = 16 << 10;
-// A gap takes less than this share of the stack that is left.
-constexpr std::size_t kShareOfStack = 16;
+// Calls go to the middle of the thread's stack, and not a fixed way down: the caller may be a fiber
+// whose stack is a local array, with other live frames below it.
+constexpr std::size_t kLeastStack = 1 << 20;
+constexpr std::size_t kMostStackUsed = 8 << 20;  // A stack may have no limit.
+constexpr std::size_t kDepths = 8;
+constexpr std::size_t kStep = 16 << 10;  // More than a call's own frames.
 // No call that was quicker has heard from the server.
 constexpr Duration kShortestRequest = std::chrono::microseconds(10);
 
 thread_local std::size_t requests = 0;
 
 [[gnu::noinline]] std::size_t current_gap() {
-  const std::size_t step = std::min(kLongestStep, os::stack_left() / kShareOfStack / kGapLimit);
-  return (kLeastGap + requests % (kGapLimit - kLeastGap)) * step;
+  const os::StackBounds stack = os::stack_bounds();
+  if (stack.size < kLeastStack) return 0;
+  const std::uintptr_t top = stack.lowest + stack.size;
+  const std::uintptr_t middle = top - std::min(stack.size, kMostStackUsed) / 2;
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  return here > middle && here < top ? here - middle + requests % kDepths * kStep : 0;
 }
 
 [[gnu::noinline]] void call_below_gap(FunctionRef<void()> call) {

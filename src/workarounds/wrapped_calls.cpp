@@ -7,6 +7,7 @@
 
 #include "common/invariant.hpp"
 #include "core/enqueue.hpp"
+#include "core/model.hpp"
 
 namespace clpulse::workarounds {
 namespace {
@@ -69,9 +70,13 @@ Result CL_API_CALL wrapped_build(Args... args) {
   if (original.first != nullptr && find_wrapped(subject(args...)) != nullptr) {
     std::get<NotifyAt + 1>(arguments) = &original;
     std::get<NotifyAt>(arguments) = [](cl_program program, void* data) {
+      // A link that fails gives up its program before it returns.
+      const bool held = std::is_same_v<Result, cl_program> && program != nullptr &&
+                        beneath.clRetainProgram(program) == CL_SUCCESS;
       core::CriticalSection::run_outside(
-          [program, callback = *static_cast<decltype(original)*>(data)] {
+          [program, held, callback = *static_cast<decltype(original)*>(data)] {
             callback.first(program, callback.second);
+            if (held) core::cl().clReleaseProgram(program);
           });
     };
   }

@@ -75,6 +75,19 @@ TEST_CASE("a queue's release flushes it, whatever was waited for", "[harm][drive
   expect_silence(layered() + subject("release-flushes-after-a-wait"));
 }
 
+TEST_CASE("the callback of a failed link may use its program", "[harm]") {
+  expect_silence(layered() + subject("callback-of-a-failed-link"),
+                 {"POCL_DEVICES=basic", "MALLOC_PERTURB_=90"});
+}
+
+TEST_CASE("a context of a bad platform is refused", "[harm]") {
+  expect_silence(layered() + subject("contexts-of-bad-handles"));
+}
+
+TEST_CASE("a forked child can release a command buffer", "[harm]") {
+  expect_silence(layered() + subject("command-buffer-in-a-child"));
+}
+
 TEST_CASE("clFinish returns while another thread enqueues", "[harm][driver]") {
   expect_silence(layered() + subject("finish-beside-enqueues"));
 }
@@ -102,8 +115,9 @@ TEST_CASE("a callback has an ordinary stack", "[harm]") {
 }
 
 TEST_CASE("PoCL-Remote is called below gaps in the stack", "[harm]") {
-  const std::string name = GENERATE("calls-lie-below-changing-gaps", "gaps-spare-small-stacks",
-                                    "destructors-lie-below-gaps");
+  const std::string name =
+      GENERATE("calls-lie-below-changing-gaps", "gaps-spare-small-stacks",
+               "gaps-spare-frames-below-a-fiber", "destructors-lie-below-gaps");
   expect_silence(
       Words{"sh", "-c", R"(ulimit -s 8192; exec "$@")", "sh"} + strictly() + subject(name),
       {"STRICT_DEVICE_VERSION=OpenCL 3.0 HSTR: pocl-remote: cpu"});

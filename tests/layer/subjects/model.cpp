@@ -1,6 +1,9 @@
 // What depends on the layer's knowing each command: handles, positions, extensions and costs. Most
 // of these need the strict driver.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <deque>
@@ -245,6 +248,52 @@ void finish_beside_enqueues(Rig& rig) {
   }
 }
 
+void callback_of_a_failed_link(Rig& rig) {
+  const char* source = "int missing(int); kernel void k(global int* a) { a[0] = missing(1); }";
+  cl_program part = clCreateProgramWithSource(rig.context, 1, &source, nullptr, nullptr);
+  ok(clCompileProgram(part, 1, &rig.device, "", 0, nullptr, nullptr, nullptr, nullptr),
+     "clCompileProgram");
+  cl_context seen = nullptr;
+  const auto on_linked = [](cl_program program, void* context) {
+    *static_cast<cl_context*>(context) =
+        info_of<cl_context>(clGetProgramInfo, program, CL_PROGRAM_CONTEXT);
+  };
+  cl_int error = CL_SUCCESS;
+  cl_program linked =
+      clLinkProgram(rig.context, 1, &rig.device, "", 1, &part, on_linked, &seen, &error);
+  expect(error != CL_SUCCESS, "the link did not fail");
+  expect(seen == rig.context, "the callback's program had gone");
+  if (linked != nullptr) clReleaseProgram(linked);
+  clReleaseProgram(part);
+}
+
+void contexts_of_bad_handles(Rig& /*rig*/) {
+  std::array<void*, 32> zeros{};
+  auto* bad_device = reinterpret_cast<cl_device_id>(zeros.data());
+  std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM, 1, 0};
+  cl_int error = CL_SUCCESS;
+  clCreateContextFromType(properties.data(), CL_DEVICE_TYPE_ALL, nullptr, nullptr, &error);
+  expect(error == CL_INVALID_PLATFORM, "a bad platform gave " + std::to_string(error));
+  clCreateContext(properties.data(), 1, &bad_device, nullptr, nullptr, &error);
+  expect(error == CL_INVALID_PLATFORM, "a bad platform and device gave " + std::to_string(error));
+}
+
+void command_buffer_in_a_child(Rig& rig) {
+  const auto create =
+      reinterpret_cast<void* (*)(cl_uint, const cl_command_queue*, const void*, cl_int*)>(
+          extension(rig, "clCreateCommandBufferKHR"));
+  const auto release =
+      reinterpret_cast<cl_int (*)(void*)>(extension(rig, "clReleaseCommandBufferKHR"));
+  cl_command_queue queue = rig.queue();
+  void* buffer = create(1, &queue, nullptr, nullptr);
+  const pid_t child = fork();
+  if (child == 0) _exit(release(buffer) == CL_SUCCESS ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  expect(status == 0, "the child's release failed");
+  ok(release(buffer), "clReleaseCommandBufferKHR");
+}
+
 }  // namespace
 
 Bodies model_subjects() {
@@ -257,6 +306,9 @@ Bodies model_subjects() {
           {"barriers-across-queues", barriers_across_queues},
           {"beside-a-serialized-device", beside_a_serialized_device},
           {"finish-beside-enqueues", finish_beside_enqueues},
+          {"callback-of-a-failed-link", callback_of_a_failed_link},
+          {"contexts-of-bad-handles", contexts_of_bad_handles},
+          {"command-buffer-in-a-child", command_buffer_in_a_child},
           {"unrelated-work", unrelated_work}};
 }
 

@@ -29,6 +29,16 @@ std::intptr_t deepest_of_many_calls(const Rig& rig) {
   return deepest;
 }
 
+void run_as_fiber(std::span<char> stack, void (*body)()) {
+  ucontext_t caller{};
+  ucontext_t fiber{};
+  getcontext(&fiber);
+  fiber.uc_stack = {stack.data(), 0, stack.size()};
+  fiber.uc_link = &caller;
+  makecontext(&fiber, body, 0);
+  swapcontext(&caller, &fiber);
+}
+
 void calls_lie_below_changing_gaps(Rig& rig) {
   for (int round = 0; round < 20; ++round) {
     std::array<cl_event, 2> events{};
@@ -46,7 +56,7 @@ void calls_lie_below_changing_gaps(Rig& rig) {
        }}};
   for (const auto& [name, call] : calls)
     expect(depth_of(rig, call) > 128 * kKiB, "there was no gap above " + name);
-  expect(deepest_of_many_calls(rig) < 256 * kKiB, "a gap was too large");
+  expect(deepest_of_many_calls(rig) < (4096 + 128) * kKiB, "a gap was too large");
 }
 
 void gaps_spare_small_stacks(Rig& rig) {
@@ -63,17 +73,22 @@ void gaps_spare_small_stacks(Rig& rig) {
   };
   expect(pthread_create(&thread, &attributes, on_thread, nullptr) == 0, "no thread");
   pthread_join(thread, nullptr);
-  expect(deepest < 8 * kKiB, "a gap took much of a small stack");
+  expect(deepest < 4 * kKiB, "there was a gap on a small stack");
 
   std::vector<char> stack(256 * kKiB);
-  ucontext_t caller{};
-  ucontext_t fiber{};
-  getcontext(&fiber);
-  fiber.uc_stack = {stack.data(), 0, stack.size()};
-  fiber.uc_link = &caller;
-  makecontext(&fiber, [] { deepest = deepest_of_many_calls(*shared); }, 0);
-  swapcontext(&caller, &fiber);
+  run_as_fiber(stack, [] { deepest = deepest_of_many_calls(*shared); });
   expect(deepest < 4 * kKiB, "there was a gap on a stack of unknown size");
+}
+
+void gaps_spare_frames_below_a_fiber(Rig& rig) {
+  static const Rig* shared = &rig;
+  struct {
+    std::array<char, 1024 * kKiB> data{};
+    std::array<char, 64 * kKiB> stack{};
+  } locals;
+  run_as_fiber(locals.stack, [] { deepest_of_many_calls(*shared); });
+  expect(std::ranges::count(locals.data, 0) == std::ssize(locals.data),
+         "a call overwrote the program's data");
 }
 
 // The driver's thread frees a buffer with its last command, and calls back from the same frame.
@@ -122,6 +137,7 @@ void destructors_lie_below_gaps(Rig& rig) {
 Bodies stack_gap_subjects() {
   return {{"calls-lie-below-changing-gaps", calls_lie_below_changing_gaps},
           {"gaps-spare-small-stacks", gaps_spare_small_stacks},
+          {"gaps-spare-frames-below-a-fiber", gaps_spare_frames_below_a_fiber},
           {"destructors-lie-below-gaps", destructors_lie_below_gaps}};
 }
 
