@@ -71,10 +71,10 @@ Result CL_API_CALL wrapped_build(Args... args) {
     std::get<NotifyAt + 1>(arguments) = &original;
     std::get<NotifyAt>(arguments) = [](cl_program program, void* data) {
       // A link that fails gives up its program before it returns.
-      const bool held = std::is_same_v<Result, cl_program> && program != nullptr &&
-                        beneath.clRetainProgram(program) == CL_SUCCESS;
+      const bool retained = std::is_same_v<Result, cl_program> && program != nullptr &&
+                            beneath.clRetainProgram(program) == CL_SUCCESS;
       core::CriticalSection::run_outside(
-          [program, held, callback = *static_cast<decltype(original)*>(data)] {
+          [program, held = retained, callback = *static_cast<decltype(original)*>(data)] {
             callback.first(program, callback.second);
             if (held) core::cl().clReleaseProgram(program);
           });
